@@ -1,0 +1,35 @@
+# One non-recursive build; each folder lists its own targets in its local.mk.
+
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/src $(VERBS_CFLAGS) $(RDMACM_CFLAGS) $(HWLOC_CFLAGS)
+AM_CFLAGS = -std=c11 -pthread -fPIC -fvisibility=hidden -Wall -Wextra
+AM_LDFLAGS = -pthread
+
+# Everything below src/btl/mca/ goes into this archive, which never sees Open MPI's headers.
+noinst_LIBRARIES = libourib.a
+libourib_a_SOURCES =
+OURIB_LIBS = libourib.a $(RDMACM_LIBS) $(VERBS_LIBS) $(HWLOC_LIBS)
+
+bin_PROGRAMS =
+noinst_PROGRAMS =
+check_PROGRAMS =
+check_LIBRARIES =
+dist_pkgdata_DATA =
+dist_man_MANS =
+TESTS =
+EXTRA_DIST = autogen.sh
+CLEANFILES =
+
+include src/util/local.mk
+include src/ini/local.mk
+include src/device/local.mk
+include src/connect/local.mk
+include src/rcache/local.mk
+include src/btl/local.mk
+include src/btl/mca/local.mk
+include src/tools/local.mk
+include test/unit/local.mk
+include test/sim/local.mk
+include test/protocol/local.mk
+include test/mpi/local.mk
+include test/fuzz/local.mk
+include test/bench/local.mk

@@ -1,0 +1,21 @@
+AC_PREREQ([2.69])
+AC_INIT([ourib], [0.1.0])
+AC_CONFIG_SRCDIR([src/util/status.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([m4])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([foreign subdir-objects -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PROG_AR
+AC_PROG_RANLIB
+PKG_PROG_PKG_CONFIG
+
+PKG_CHECK_MODULES([VERBS], [libibverbs])
+PKG_CHECK_MODULES([RDMACM], [librdmacm])
+PKG_CHECK_MODULES([HWLOC], [hwloc])
+PKG_CHECK_MODULES([CMOCKA], [cmocka])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

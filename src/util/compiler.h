@@ -1,0 +1,26 @@
+/* Compiler hints and the few expression macros that every layer uses. */
+#ifndef OURIB_UTIL_COMPILER_H
+#define OURIB_UTIL_COMPILER_H
+
+#include <stddef.h>
+
+#define OURIB_LIKELY(condition)   __builtin_expect(!!(condition), 1)
+#define OURIB_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define OURIB_INLINE              static inline __attribute__((always_inline))
+#define OURIB_NOINLINE            __attribute__((noinline))
+#define OURIB_COLD                __attribute__((cold))
+#define OURIB_PRINTF(spec, first) __attribute__((format(printf, spec, first)))
+
+#define OURIB_CACHE_LINE 64
+
+#define OURIB_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define OURIB_MIN(a, b)    ((a) < (b) ? (a) : (b))
+#define OURIB_MAX(a, b)    ((a) > (b) ? (a) : (b))
+
+/* `unit` is a power of two. */
+#define OURIB_ROUND_UP(value, unit) (((value) + ((unit)-1)) / (unit) * (unit))
+
+#define OURIB_CONTAINER_OF(pointer, type, member)                                                  \
+    ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+
+#endif
