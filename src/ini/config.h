@@ -1,0 +1,80 @@
+/* The btl_ourib_* parameters as plain values, and the table that describes them. The component
+ * fills the struct from Open MPI's variables, the tools from the environment and the parameter
+ * files; tests may assign fields. One thread fills it; after that any thread may read it. */
+#ifndef OURIB_INI_CONFIG_H
+#define OURIB_INI_CONFIG_H
+
+#include "ini/settings.h"
+
+#include <stddef.h>
+
+/* The bits of `flags`, with Open MPI's values. */
+enum { OURIB_FLAG_SEND = 1, OURIB_FLAG_PUT = 2, OURIB_FLAG_GET = 4 };
+
+enum { OURIB_ATOMICS_AUTO, OURIB_ATOMICS_SOFTWARE };
+
+/* The bits of `cpc_include` and `cpc_exclude`. */
+enum { OURIB_CPC_UDCM = 1, OURIB_CPC_RDMACM = 2 };
+
+struct ourib_config {
+    int verbose; /* an enum ourib_log_level, or 0 */
+    bool report;
+
+    /* Comma lists without blanks or empty items; NULL when not set. */
+    const char *if_include, *if_exclude;
+    const char *ipaddr_include, *ipaddr_exclude; /* ADDRESS/BITS, IPv4 or IPv6, checked */
+    bool warn_nonexistent_if;
+    int cpc_include, cpc_exclude; /* allowed: cpc_include & ~cpc_exclude, never none */
+    int max_btls;                 /* most rails, or OURIB_AUTO: all that are worth using */
+
+    int gid_index;     /* or OURIB_AUTO */
+    int pkey;          /* without the membership bit; 0 takes the port's first */
+    int traffic_class; /* or OURIB_AUTO: leave it to the system */
+    int max_lmc;       /* LIDs to use per port; 0 means all */
+    int ib_service_level, ib_timeout, ib_retry_count, ib_min_rnr_timer;
+
+    int flags;   /* OURIB_FLAG_*; SEND is always set */
+    int atomics; /* OURIB_ATOMICS_* */
+    int cq_size; /* least entries; 0 leaves it to ourib */
+    /* 0 takes them from the buffer size; otherwise 256 to OURIB_BUFFER_SIZE_MAX. */
+    int eager_limit, max_send_size, rndv_eager_limit;
+    int max_eager_rdma, eager_rdma_threshold;
+    int ring_size; /* a power of two, 4 KiB to 1 MiB */
+
+    bool use_rcache;
+    uint64_t rcache_size;  /* 0 leaves it to ourib */
+    int want_fork_support; /* 0, 1 or OURIB_AUTO */
+
+    /* Seconds. A stall_timeout of 0 is off. */
+    double connect_timeout, reconnect_timeout, failover_timeout, finalize_timeout, stall_timeout;
+
+    /* For Open MPI's choice among BTLs. A latency or bandwidth of 0 leaves it to ourib. */
+    int exclusivity, latency, bandwidth;
+
+    const char *device_param_files; /* colon list, or NULL */
+    /* The installed tables: under $OURIB_PREFIX if that is set, else where configure put them. */
+    const char *shipped_file, *site_file;
+    /* Only those whose origin is a parameter count; ourib_settings_resolve applies them. */
+    struct ourib_settings overrides;
+
+    struct ourib_config_string *strings; /* the copies that the fields above point into */
+};
+
+/* Sets every default. Cannot fail. */
+void ourib_config_init(struct ourib_config *config);
+void ourib_config_cleanup(struct ourib_config *config);
+
+/* Sets btl_ourib_`name` from what the user typed, which is copied. A bad value is logged with the
+ * valid range and changes nothing. */
+enum ourib_status ourib_config_set(struct ourib_config *config, const char *name, const char *text,
+                                   const struct ourib_log *log);
+
+/* After the last ourib_config_set: refuses parameters that contradict each other. */
+enum ourib_status ourib_config_check(const struct ourib_config *config,
+                                     const struct ourib_log *log);
+
+/* For programs without Open MPI: sets and checks what a job started here would get from the
+ * mca-params.conf files and OMPI_MCA_btl_ourib_*. Call ourib_config_init first. */
+enum ourib_status ourib_config_load(struct ourib_config *config, const struct ourib_log *log);
+
+#endif
