@@ -1,8 +1,20 @@
 # One non-recursive build; each folder lists its own targets in its local.mk.
 
-AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/src $(VERBS_CFLAGS) $(RDMACM_CFLAGS) $(HWLOC_CFLAGS)
-AM_CFLAGS = -std=c11 -pthread -fPIC -fvisibility=hidden -Wall -Wextra
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/src $(FOLDER_CPPFLAGS) \
+	$(VERBS_CFLAGS) $(RDMACM_CFLAGS) $(HWLOC_CFLAGS)
+AM_CFLAGS = -std=c11 -pthread -fPIC -fvisibility=hidden -Wall -Wextra $(FOLDER_CFLAGS) \
+	$(INSTRUMENT_FLAGS)
 AM_LDFLAGS = -pthread
+ARFLAGS = cr
+
+# Flags that go by the folder of the source file, whichever target it is compiled for.
+src/%.o: FOLDER_CFLAGS = $(STRICT_CFLAGS)
+src/tools/%.o: FOLDER_CPPFLAGS = -include config.h
+
+if !HAVE_CMOCKA
+NO_CMOCKA := $(if $(filter check,$(MAKECMDGOALS)),\
+	$(error The tests need cmocka: install libcmocka-dev or libcmocka-devel, then configure again))
+endif
 
 # Everything below src/btl/mca/ goes into this archive, which never sees Open MPI's headers.
 noinst_LIBRARIES = libourib.a
@@ -25,8 +37,10 @@ include src/device/local.mk
 include src/connect/local.mk
 include src/rcache/local.mk
 include src/btl/local.mk
+include src/btl/mca/component.mk
 include src/btl/mca/local.mk
 include src/tools/local.mk
+include share/local.mk
 include test/unit/local.mk
 include test/sim/local.mk
 include test/protocol/local.mk

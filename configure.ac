@@ -4,18 +4,32 @@ AC_CONFIG_SRCDIR([src/util/status.h])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([m4])
 AC_CONFIG_HEADERS([config.h])
-AM_INIT_AUTOMAKE([foreign subdir-objects -Wall -Wno-portability])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 
 AC_PROG_CC
 AM_PROG_AR
 AC_PROG_RANLIB
+AC_PROG_SED
 PKG_PROG_PKG_CONFIG
+AC_DEFINE_UNQUOTED([OURIB_VERSION], ["$PACKAGE_VERSION"],
+    [This release. Open MPI's headers undefine PACKAGE_VERSION.])
 
-PKG_CHECK_MODULES([VERBS], [libibverbs])
-PKG_CHECK_MODULES([RDMACM], [librdmacm])
-PKG_CHECK_MODULES([HWLOC], [hwloc])
-PKG_CHECK_MODULES([CMOCKA], [cmocka])
+OURIB_CHECK_VERBS
+OURIB_CHECK_RDMACM
+OURIB_CHECK_HWLOC
+OURIB_FIND_OMPI
+OURIB_REPORT_MISSING
+OURIB_CHECK_OMPI
+OURIB_CHECK_CMOCKA
 
-AC_CONFIG_FILES([Makefile])
+OURIB_DEVELOPER_SWITCHES
+OURIB_INSTALL_PATHS
+
+AC_CONFIG_FILES([Makefile env.sh:share/env-uninstalled.sh.in share/env.sh share/modulefile])
 AC_OUTPUT
+
+AC_MSG_NOTICE([ourib $PACKAGE_VERSION
+  Open MPI:   $OMPI_VERSION, in $OMPI_BINDIR
+  component:  $COMPONENT_PATH/mca_btl_ourib.so
+  the rest:   $prefix])

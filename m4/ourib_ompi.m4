@@ -1,0 +1,121 @@
+# The Open MPI to build for. A component fits one installation, because the layout of OPAL's
+# structures depends on how that installation was configured.
+#
+#   OMPI_CPPFLAGS, OMPI_LIBS   OPAL's internal interface, for the component
+#   MPI_CPPFLAGS, MPI_LIBS     the public interface, for test programs
+#   OMPI_VERSION, OMPI_BINDIR, OMPI_PKGLIBDIR
+
+AC_DEFUN([OURIB_FIND_OMPI], [
+    AC_ARG_WITH([ompi], [AS_HELP_STRING([--with-ompi=DIR],
+        [build for the Open MPI installed in DIR (default: the one on PATH)])])
+    AC_ARG_WITH([ompi-source], [AS_HELP_STRING([--with-ompi-source=DIR],
+        [take Open MPI's internal headers from DIR, the source of the same release])])
+    AS_CASE([$with_ompi],
+        [no], [AC_MSG_ERROR([ourib is an Open MPI component and cannot be built without it])],
+        [''|yes], [AC_PATH_PROG([OMPI_INFO], [ompi_info])],
+        [OMPI_INFO=`cd "$with_ompi" 2>/dev/null && pwd`/bin/ompi_info
+         AS_IF([test ! -d "$with_ompi" || test ! -x "$OMPI_INFO"],
+            [AC_MSG_ERROR([--with-ompi: there is no $with_ompi/bin/ompi_info])])])
+    OMPI_BINDIR=`AS_DIRNAME(["$OMPI_INFO"])`
+    dnl Debian lets the name mpicc stand for any MPI.
+    AC_PATH_PROGS([MPICC], [mpicc.openmpi mpicc], [], [$OMPI_BINDIR])
+    AS_IF([test -z "$OMPI_INFO" || test -z "$MPICC" || ! "$MPICC" --showme:link >/dev/null 2>&1],
+        [OURIB_MISSING([Open MPI], [openmpi-bin libopenmpi-dev], [openmpi-devel])])
+])
+
+AC_DEFUN([OURIB_CHECK_OMPI], [
+    ourib_ompi_facts=`"$OMPI_INFO" --parsable --path all 2>/dev/null;
+                      "$OMPI_INFO" --parsable 2>/dev/null`
+    ourib_ompi_fact() {
+        AS_ECHO(["$ourib_ompi_facts"]) | $SED -n "s/^$[]1://p" | $SED 1q
+    }
+
+    AC_MSG_CHECKING([Open MPI's version])
+    OMPI_VERSION=`ourib_ompi_fact ompi:version:full`
+    AC_MSG_RESULT([${OMPI_VERSION:-unknown}])
+    AS_CASE([$OMPI_VERSION],
+        [4.1.*|5.0.*], [],
+        [''], [AC_MSG_ERROR([$OMPI_INFO does not run])],
+        [[[0-4]].*], [AC_MSG_ERROR([ourib needs Open MPI 4.1 or 5.0; choose one with --with-ompi=DIR])],
+        [AC_MSG_WARN([ourib has been tested with Open MPI 4.1 and 5.0 only])])
+    AC_DEFINE_UNQUOTED([OURIB_OMPI_VERSION], ["$OMPI_VERSION"], [The Open MPI built for.])
+    OMPI_PKGLIBDIR=`ourib_ompi_fact path:pkglibdir`
+    ourib_ompi_prefix=`ourib_ompi_fact path:prefix`
+    ourib_ompi_libdir=`ourib_ompi_fact path:libdir`
+
+    MPI_CPPFLAGS=
+    for ourib_dir in `"$MPICC" --showme:incdirs`; do
+        _OURIB_SYSTEM_INCLUDE([MPI_CPPFLAGS], [$ourib_dir])
+    done
+    MPI_LIBS=`"$MPICC" --showme:link`
+
+    _OURIB_OMPI_HEADERS
+    _OURIB_OMPI_DEPENDENCIES
+    _OURIB_OMPI_TRY_COMPONENT
+
+    AC_SUBST([OMPI_VERSION]) AC_SUBST([OMPI_BINDIR]) AC_SUBST([OMPI_PKGLIBDIR])
+    AC_SUBST([OMPI_CPPFLAGS]) AC_SUBST([OMPI_LIBS])
+    AC_SUBST([MPI_CPPFLAGS]) AC_SUBST([MPI_LIBS])
+])
+
+# _OURIB_SYSTEM_INCLUDE(VARIABLE, DIR). Naming /usr/include again would break #include_next.
+AC_DEFUN([_OURIB_SYSTEM_INCLUDE], [
+    AS_IF([test -d "$2" && test "$2" != /usr/include], [$1="$$1 -isystem $2"])
+])
+
+AC_DEFUN([_OURIB_OMPI_HEADERS], [
+    AC_MSG_CHECKING([for Open MPI's internal headers])
+    ourib_headers=`ourib_ompi_fact path:pkgincludedir`
+    OMPI_CPPFLAGS=
+    AS_IF([test -n "$with_ompi_source" && test "$with_ompi_source" != no], [
+        AC_MSG_RESULT([$with_ompi_source])
+        OURIB_OMPI_SOURCE
+    ], [test -f "$ourib_headers/opal/mca/btl/btl.h"], [
+        AC_MSG_RESULT([$ourib_headers])
+        _OURIB_SYSTEM_INCLUDE([OMPI_CPPFLAGS], [$ourib_headers])
+        dnl 5.0 does not install two headers that btl.h needs. Ours are searched last.
+        OMPI_CPPFLAGS="$OMPI_CPPFLAGS -idirafter `cd "$srcdir" && pwd`/src/btl/mca/missing"
+    ], [
+        AC_MSG_RESULT([no])
+        AC_MSG_ERROR([Open MPI $OMPI_VERSION in $ourib_ompi_prefix was installed without its internal headers.
+Do one of these:
+  1. Unpack openmpi-$OMPI_VERSION.tar.bz2 from https://www.open-mpi.org/software/ and run
+       $[]0 --with-ompi=$ourib_ompi_prefix --with-ompi-source=/path/to/openmpi-$OMPI_VERSION
+  2. Install Open MPI again, adding --with-devel-headers to its configure line.])
+    ])
+    OMPI_CPPFLAGS="$OMPI_CPPFLAGS $MPI_CPPFLAGS"
+])
+
+# From 5.0 on, OPAL's macros call PMIx directly. A PMIx in Open MPI's own prefix is the one it uses.
+AC_DEFUN([_OURIB_OMPI_DEPENDENCIES], [
+    OMPI_LIBS="-L$ourib_ompi_libdir -lopen-pal"
+    AS_CASE([$OMPI_VERSION], [4.*], [], [
+        ourib_pmix() {
+            PKG_CONFIG_PATH=$ourib_ompi_libdir/pkgconfig:$PKG_CONFIG_PATH $PKG_CONFIG "$[]@" pmix
+        }
+        AS_IF([ourib_pmix --exists], [], [
+            OURIB_MISSING([PMIx], [libpmix-dev], [pmix-devel])
+            OURIB_REPORT_MISSING])
+        for ourib_dir in `ourib_pmix --cflags-only-I | $SED 's/^-I//; s/ -I/ /g'`; do
+            _OURIB_SYSTEM_INCLUDE([OMPI_CPPFLAGS], [$ourib_dir])
+        done
+        OMPI_LIBS="$OMPI_LIBS `ourib_pmix --libs-only-L` -lpmix"
+        ourib_pmix_prefix=`ourib_pmix --variable=prefix`
+    ])
+])
+
+AC_DEFUN([_OURIB_OMPI_TRY_COMPONENT], [
+    ourib_saved_cppflags=$CPPFLAGS ourib_saved_libs=$LIBS
+    CPPFLAGS="$CPPFLAGS $OMPI_CPPFLAGS $HWLOC_CFLAGS" LIBS="$OMPI_LIBS $LIBS"
+    AC_MSG_CHECKING([whether a BTL component compiles and links])
+    AC_LINK_IFELSE([AC_LANG_PROGRAM([[
+        #include "opal_config.h"
+        #include "opal/mca/btl/btl.h"
+        #include "opal/mca/btl/base/base.h"
+        ]], [[return mca_btl_base_param_verify(0);]])],
+        [AC_MSG_RESULT([yes])],
+        [AC_MSG_RESULT([no])
+         AC_MSG_FAILURE([Open MPI's internal headers do not compile. They need those of libevent
+(libevent-dev, libevent-devel) and, from 5.0 on, of PMIx (libpmix-dev, pmix-devel).])])
+    CPPFLAGS=$ourib_saved_cppflags LIBS=$ourib_saved_libs
+])
