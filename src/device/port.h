@@ -1,7 +1,7 @@
 /* The ports that this process uses, with the limits and settings in force on each.
  *
- * The component or tool owns the one `struct ourib_ports`. It does not change between open and
- * close, so any thread may read it. */
+ * The component or tool owns the one `struct ourib_ports`, and must not move it. It does not
+ * change between open and close, so any thread may read it. */
 #ifndef OURIB_DEVICE_PORT_H
 #define OURIB_DEVICE_PORT_H
 
@@ -10,6 +10,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "device/address.h"
 #include "ini/config.h"
 #include "ini/settings.h"
 #include "util/log.h"
@@ -19,12 +20,15 @@ enum { OURIB_MAX_RAILS = 4, OURIB_PORT_NAME_SIZE = IBV_SYSFS_NAME_MAX + 4 };
 
 enum ourib_fabric { OURIB_FABRIC_INFINIBAND, OURIB_FABRIC_ROCE, OURIB_FABRIC_IWARP };
 
+struct hwloc_topology;
+
 struct ourib_device {
     struct ibv_context *context; /* its async descriptor does not block */
     struct ibv_pd *pd;
-    struct ibv_device_attr attr;
+    struct ibv_device_attr attr; /* with fw_ver */
     const char *name;
-    unsigned index; /* in ourib_ports.devices */
+    char driver[32]; /* the kernel's, such as "mlx5_core", or "unknown" */
+    unsigned index;  /* in ourib_ports.devices */
 };
 
 struct ourib_port {
@@ -33,6 +37,8 @@ struct ourib_port {
     uint8_t number;
     char name[OURIB_PORT_NAME_SIZE]; /* "mlx5_0:1" */
     enum ourib_fabric fabric;
+    const struct ourib_config *config;
+    struct ourib_port_state state; /* as it was at open; see ourib_port_state_read */
 
     /* In force: the device's limits, the INI files and the parameters are all applied. */
     enum ibv_mtu mtu;
@@ -54,6 +60,32 @@ struct ourib_ports {
     char host[64];
     uint64_t memory_limit; /* bytes that may be pinned; UINT64_MAX if there is no limit */
     char trouble[256];     /* with no port: the cause in one sentence, for the peers to quote */
+    struct ourib_ini_table *table; /* the settings borrow from it */
 };
+
+/* Where this process stands on its host. All zero is valid. */
+struct ourib_placement {
+    const char *host;    /* NULL takes the system's name */
+    unsigned local_rank; /* ranks equally near several ports take turns by this */
+    /* Called only if there are two devices or more, and lends a loaded topology. If this is NULL or
+     * gives NULL, one is loaded for the occasion. */
+    struct hwloc_topology *(*topology)(void);
+    /* The user named ourib. Otherwise the lack of a usable port is only logged as verbose. */
+    bool requested;
+};
+
+/* Raises the soft limit on locked memory, reads the INI files that `config` names, and opens the
+ * best usable ports. `config` must outlive them.
+ *
+ * OURIB_ERR_NO_DEVICE: there is none; the true cause and its cure have been logged.
+ * OURIB_ERR_INVALID: a file or parameter is wrong; that has been logged as an error.
+ * After any error `host` and `trouble` are set and nothing is left open. */
+enum ourib_status ourib_ports_open(struct ourib_ports *ports, const struct ourib_config *config,
+                                   const struct ourib_log *log,
+                                   const struct ourib_placement *placement);
+
+/* Everything created on the devices must have been destroyed. Harmless after a failed open, and
+ * on a zeroed struct. */
+void ourib_ports_close(struct ourib_ports *ports, const struct ourib_log *log);
 
 #endif

@@ -1,0 +1,66 @@
+/* How a port is addressed at this moment: its state, LID, partition, GIDs and IP addresses.
+ *
+ * The caller owns each `struct ourib_port_state`. Any thread may read a fresh one at any time. */
+#ifndef OURIB_DEVICE_ADDRESS_H
+#define OURIB_DEVICE_ADDRESS_H
+
+#include <infiniband/verbs.h>
+#include <net/if.h>
+#include <netinet/in.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/socket.h>
+
+#include "util/status.h"
+
+struct ourib_port;
+
+/* One entry of the port's GID table. On RoCE v2 the GID is an IP address, IPv4 ones mapped. */
+struct ourib_gid {
+    union ibv_gid gid;
+    uint32_t index;
+    enum ibv_gid_type type;
+    unsigned interface; /* its index; 0 on InfiniBand */
+    /* Of the IP address, counted in the 128 bits of the GID: an IPv4 /24 is 120. It is 64 on
+     * InfiniBand, and 128 where no interface has the address. */
+    uint8_t prefix_bits;
+};
+
+/* An IP address that RDMACM resolves to this port. */
+struct ourib_ip {
+    struct in6_addr address; /* IPv4 is mapped: ::ffff:a.b.c.d */
+    uint8_t prefix_bits;     /* counted in all 128 bits, as above */
+    unsigned interface;      /* its index, which is also the scope of a link-local address */
+    char interface_name[IF_NAMESIZE];
+};
+
+struct ourib_port_state {
+    struct ibv_port_attr attr; /* with state, lid, lmc, sm_lid and flags */
+    uint16_t pkey, pkey_index; /* the value as in the table, with its membership bit */
+    /* Both lists are narrowed by gid_index, ipaddr_include and ipaddr_exclude, and sorted best
+     * first: RoCE v2 before v1, then IPv4, global IPv6, link-local. InfiniBand has one GID. iWARP
+     * has none. */
+    struct ourib_gid *gids;
+    struct ourib_ip *ips;
+    unsigned gid_count, ip_count;
+};
+
+/* Reads the port afresh, as after a port event, and logs nothing. A port that is down or has no
+ * address is not an error. OURIB_ERR_INVALID means that an active port lacks the partition that
+ * was asked for. After any error errno has the cause and there is nothing to clean up. */
+enum ourib_status ourib_port_state_read(const struct ourib_port *port,
+                                        struct ourib_port_state *state);
+
+/* Takes a zeroed state too, and leaves one. */
+void ourib_port_state_cleanup(struct ourib_port_state *state);
+
+/* Whether the first `bits` bits of two addresses or GIDs are equal. */
+bool ourib_prefix_equal(const uint8_t a[16], const uint8_t b[16], unsigned bits);
+
+/* "192.0.2.1" or "fd00::1", from an address or a GID. */
+struct ourib_ip_text {
+    char text[INET6_ADDRSTRLEN];
+};
+struct ourib_ip_text ourib_ip_describe(const uint8_t address[16]);
+
+#endif
