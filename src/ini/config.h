@@ -1,4 +1,4 @@
-/* The btl_ourib_* parameters as plain values, and the table that describes them. The component
+/* The btl_ourib_* parameters as plain values; parameters.h describes them. The component
  * fills the struct from Open MPI's variables, the tools from the environment and the parameter
  * files; tests may assign fields. One thread fills it; after that any thread may read it. */
 #ifndef OURIB_INI_CONFIG_H
@@ -25,6 +25,7 @@ struct ourib_config {
     const char *ipaddr_include, *ipaddr_exclude; /* ADDRESS/BITS, IPv4 or IPv6, checked */
     bool warn_nonexistent_if;
     int cpc_include, cpc_exclude; /* allowed: cpc_include & ~cpc_exclude, never none */
+    int device_type;              /* 1 << enum ourib_link; ourib_settings_resolve applies it */
     int max_btls;                 /* most rails, or OURIB_AUTO: all that are worth using */
 
     int gid_index;     /* or OURIB_AUTO */
@@ -52,7 +53,7 @@ struct ourib_config {
     int exclusivity, latency, bandwidth;
 
     const char *device_param_files; /* colon list, or NULL */
-    /* The installed tables: under $OURIB_PREFIX if that is set, else where configure put them. */
+    /* NULL for the installed ones: under $OURIB_PREFIX if set, else where configure put them. */
     const char *shipped_file, *site_file;
     /* Only those whose origin is a parameter count; ourib_settings_resolve applies them. */
     struct ourib_settings overrides;
@@ -69,12 +70,15 @@ void ourib_config_cleanup(struct ourib_config *config);
 enum ourib_status ourib_config_set(struct ourib_config *config, const char *name, const char *text,
                                    const struct ourib_log *log);
 
-/* After the last ourib_config_set: refuses parameters that contradict each other. */
-enum ourib_status ourib_config_check(const struct ourib_config *config,
-                                     const struct ourib_log *log);
+/* After the last ourib_config_set: brings the values that openib also forgave into their ranges,
+ * and refuses parameters that contradict each other. */
+enum ourib_status ourib_config_check(struct ourib_config *config, const struct ourib_log *log);
 
 /* For programs without Open MPI: sets and checks what a job started here would get from the
  * mca-params.conf files and OMPI_MCA_btl_ourib_*. Call ourib_config_init first. */
 enum ourib_status ourib_config_load(struct ourib_config *config, const struct ourib_log *log);
+
+/* Warns of each OMPI_MCA_btl_ourib_* variable that names no parameter: Open MPI ignores those. */
+void ourib_config_check_environment(const struct ourib_log *log);
 
 #endif

@@ -101,7 +101,8 @@ enum ourib_status ourib_ini_table_load(const struct ourib_config *config,
 /* Takes NULL too. */
 void ourib_ini_table_destroy(struct ourib_ini_table *table);
 
-/* Logs each value and each lowering at OURIB_LOG_SETTING. A NULL table has no sections. */
+/* Logs each value at OURIB_LOG_SETTING, and each lowering of a value that someone chose at
+ * OURIB_LOG_DEVICE. A NULL table has no sections. */
 void ourib_settings_resolve(const struct ourib_ini_table *table, const struct ourib_config *config,
                             const struct ourib_settings_query *query, const struct ourib_log *log,
                             struct ourib_settings *settings);

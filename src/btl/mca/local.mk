@@ -1,0 +1,1 @@
+mca_btl_ourib_so_SOURCES += src/btl/mca/params.c src/btl/mca/params.h

@@ -1,0 +1,83 @@
+#include "tools/device_params.h"
+
+#include "ini/config.h"
+#include "ini/keys.h"
+#include "ini/selector.h"
+
+#include <stdio.h>
+
+enum { EXIT_BAD_INPUT = 1, EXIT_BAD_ARGUMENT = 2 };
+
+static void print_message(void *context, enum ourib_log_level level, const char *topic,
+                          const char *text)
+{
+    (void)context, (void)topic;
+    const char *label = level == OURIB_LOG_WARNING ? "warning" : "note";
+    fprintf(stderr, "ourib_info: %s: %s\n", level == OURIB_LOG_ERROR ? "error" : label, text);
+}
+
+static bool refuse(const struct ourib_log *log, const char *option, const char *problem)
+{
+    OURIB_LOG(log, OURIB_LOG_ERROR, "%s: %s", option, problem);
+    return false;
+}
+
+static bool read_query(const struct ourib_device_params_request *request,
+                       struct ourib_settings_query *query, const struct ourib_log *log)
+{
+    struct ourib_complaint why;
+    struct ourib_span part = ourib_span_of(request->ids), vendor;
+    *query = (struct ourib_settings_query){.name = request->ids, .firmware = request->firmware};
+    ourib_span_next_field(&part, ':', &vendor);
+    if (!part.start)
+        return refuse(log, "--device-params", "expected VENDOR:PART, such as 0x2c9:4129");
+    part = ourib_span_between(part.start, part.start + part.length);
+    if (!ourib_id_parse(vendor, &query->vendor_id, &why) ||
+        !ourib_id_parse(part, &query->part_id, &why))
+        return refuse(log, "--device-params", why.text);
+
+    struct ourib_version version;
+    if (request->firmware && !ourib_version_parse(ourib_span_of(request->firmware), &version, &why))
+        return refuse(log, "--firmware", why.text);
+
+    unsigned links = 1U << OURIB_LINK_UNKNOWN;
+    if (request->link_layer &&
+        (!ourib_links_parse(ourib_span_of(request->link_layer), &links, &why) ||
+         (links & (links - 1))))
+        return refuse(log, "--link-layer", "expected one of infiniband, roce, iwarp");
+    query->link = (enum ourib_link)__builtin_ctz(links);
+    return true;
+}
+
+static void print_text(const struct ourib_settings *settings)
+{
+    for (const struct ourib_key *key = ourib_keys; key < ourib_keys + OURIB_KEY_COUNT; key++)
+        printf("%s = %s  # %s\n", key->name, ourib_key_format(key, settings).text,
+               ourib_origin_describe(ourib_key_origin(key, settings)).text);
+}
+
+int ourib_device_params_print(const struct ourib_device_params_request *request)
+{
+    /* This level brings the notes on sections that just miss the card. */
+    const struct ourib_log log = {.level = OURIB_LOG_DEVICE, .sink = print_message};
+    struct ourib_settings_query query;
+    if (!read_query(request, &query, &log))
+        return EXIT_BAD_ARGUMENT;
+
+    struct ourib_config config;
+    struct ourib_ini_table *table;
+    ourib_config_init(&config);
+    const enum ourib_status status = ourib_config_load(&config, &log);
+    if (request->ini_files)
+        config.device_param_files = request->ini_files;
+    const bool sound =
+        ourib_ini_table_load(&config, &log, &table) == OURIB_OK && status == OURIB_OK;
+    if (sound) {
+        struct ourib_settings settings;
+        ourib_settings_resolve(table, &config, &query, &log, &settings);
+        print_text(&settings);
+    }
+    ourib_ini_table_destroy(table);
+    ourib_config_cleanup(&config);
+    return sound ? 0 : EXIT_BAD_INPUT;
+}
