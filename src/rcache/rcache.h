@@ -31,7 +31,8 @@ struct ourib_rcache_params {
     uint64_t budget;    /* idle regions are evicted while more bytes than this are pinned */
     bool thread_safe;
     /* `pin` gets a zeroed record with the region filled in. OURIB_ERR_NO_MEMORY makes the cache
-     * evict and try again; any other error is final for that range and access. */
+     * evict and try again; any other error is final for that range and access. Neither callback
+     * may call the cache, except to invalidate. */
     enum ourib_status (*pin)(void *context, struct ourib_region *region);
     void (*unpin)(void *context, struct ourib_region *region);
     void *context;
@@ -44,14 +45,16 @@ struct ourib_rcache_counters {
 
 struct ourib_rcache;
 
-/* A budget of 0 turns caching off: each acquire pins and each release unpins. */
+/* A budget of 0 turns caching off: each acquire pins and each release unpins. NULL if memory is
+ * short. */
 struct ourib_rcache *ourib_rcache_create(const struct ourib_rcache_params *params);
 
-/* Unpins everything, regions still held too. */
+/* Unpins everything, regions still held too. Takes NULL too. */
 void ourib_rcache_destroy(struct ourib_rcache *cache);
 
 /* A region that covers the range with at least `access`, or NULL if it cannot be pinned even after
- * evicting. A hit makes no allocation and no system call. */
+ * evicting. Remote write and atomics imply local write. A hit makes no allocation and no system
+ * call. */
 struct ourib_region *ourib_rcache_acquire(struct ourib_rcache *cache, const void *address,
                                           size_t length, unsigned access);
 void ourib_rcache_release(struct ourib_rcache *cache, struct ourib_region *region);
