@@ -15,6 +15,9 @@
 
 struct ourib_port;
 
+/* A partition key without its membership bit. */
+enum { OURIB_PKEY_MASK = 0x7fff };
+
 /* One entry of the port's GID table. On RoCE v2 the GID is an IP address, IPv4 ones mapped. */
 struct ourib_gid {
     union ibv_gid gid;
@@ -34,20 +37,27 @@ struct ourib_ip {
     char interface_name[IF_NAMESIZE];
 };
 
+struct ourib_interface {
+    unsigned index;
+    char name[IF_NAMESIZE];
+};
+
 struct ourib_port_state {
     struct ibv_port_attr attr; /* with state, lid, lmc, sm_lid and flags */
     uint16_t pkey, pkey_index; /* the value as in the table, with its membership bit */
-    /* Both lists are narrowed by gid_index, ipaddr_include and ipaddr_exclude, and sorted best
-     * first: RoCE v2 before v1, then IPv4, global IPv6, link-local. InfiniBand has one GID. iWARP
-     * has none. */
+    /* Both lists are narrowed by gid_index, ipaddr_include, ipaddr_exclude and the interfaces
+     * named in if_include, and sorted best first: RoCE v2 before v1, then IPv4, global IPv6,
+     * link-local. InfiniBand has one GID. iWARP has none. */
     struct ourib_gid *gids;
     struct ourib_ip *ips;
-    unsigned gid_count, ip_count;
+    struct ourib_interface *interfaces; /* all that run over the port, VLANs and IPoIB too */
+    unsigned gid_count, ip_count, interface_count;
 };
 
 /* Reads the port afresh, as after a port event, and logs nothing. A port that is down or has no
  * address is not an error. OURIB_ERR_INVALID means that an active port lacks the partition that
- * was asked for. After any error errno has the cause and there is nothing to clean up. */
+ * was asked for. After any error errno has the cause and there is nothing to clean up; after that
+ * one, `attr` is set. */
 enum ourib_status ourib_port_state_read(const struct ourib_port *port,
                                         struct ourib_port_state *state);
 

@@ -20,6 +20,8 @@ enum { OURIB_MAX_RAILS = 4, OURIB_PORT_NAME_SIZE = IBV_SYSFS_NAME_MAX + 4 };
 
 enum ourib_fabric { OURIB_FABRIC_INFINIBAND, OURIB_FABRIC_ROCE, OURIB_FABRIC_IWARP };
 
+const char *ourib_fabric_name(enum ourib_fabric fabric);
+
 struct hwloc_topology;
 
 struct ourib_device {

@@ -1,0 +1,379 @@
+#include "device/survey.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "device/filter.h"
+#include "device/health.h"
+#include "device/limits.h"
+#include "device/memory.h"
+#include "device/sysfs.h"
+#include "util/text.h"
+
+static void add_card(void *context, const char *name)
+{
+    struct ourib_survey *survey = context;
+
+    for (unsigned i = 0; i < survey->card_count; i++) {
+        if (strcmp(survey->cards[i].name, name) == 0)
+            return;
+    }
+    struct ourib_card *cards = reallocarray(survey->cards, survey->card_count + 1, sizeof *cards);
+    if (cards == NULL) {
+        ourib_findings_add(&survey->findings, OURIB_PROBLEM, "out-of-memory", name,
+                           "out of memory");
+        return;
+    }
+    survey->cards = cards;
+    struct ourib_card *card = memset(&cards[survey->card_count++], 0, sizeof *cards);
+    snprintf(card->name, sizeof card->name, "%s", name);
+}
+
+static int compare_cards(const void *a, const void *b)
+{
+    return strverscmp(((const struct ourib_card *)a)->name, ((const struct ourib_card *)b)->name);
+}
+
+static const struct ourib_card *find_card(const struct ourib_survey *survey, const char *name)
+{
+    for (unsigned i = 0; i < survey->card_count; i++) {
+        if (ourib_filter_names_card(name, survey->cards[i].name))
+            return &survey->cards[i];
+    }
+    return NULL;
+}
+
+/* A card that is ruled out by name is never opened, since its provider may be what crashes. */
+static bool may_be_chosen(const struct ourib_survey *survey, const struct ourib_card *card)
+{
+    const char *list = survey->config->if_include;
+
+    if (list == NULL)
+        return !ourib_filter_lists(survey->config->if_exclude, card->name);
+    for (struct ourib_filter_item item; ourib_filter_next(&list, &item);) {
+        const struct ourib_card *named = find_card(survey, item.text);
+        if (named == card || named == NULL)
+            return true;
+    }
+    return false;
+}
+
+static void note_excluded(struct ourib_survey *survey, const char *subject)
+{
+    const bool include = survey->config->if_include != NULL;
+
+    ourib_findings_add(&survey->findings, OURIB_NOTE, "excluded", subject,
+                       "left out by btl_ourib_if_%s = %s", include ? "include" : "exclude",
+                       include ? survey->config->if_include : survey->config->if_exclude);
+}
+
+void ourib_device_close(struct ourib_device *device, const struct ourib_log *log)
+{
+    if (device->pd != NULL && ibv_dealloc_pd(device->pd) != 0)
+        OURIB_LOG(log, OURIB_LOG_DEVICE, "%s: ibv_dealloc_pd failed", device->name);
+    if (device->context != NULL && ibv_close_device(device->context) != 0)
+        OURIB_LOG(log, OURIB_LOG_DEVICE, "ibv_close_device failed: %s", strerror(errno));
+    device->pd = NULL;
+    device->context = NULL;
+}
+
+/* Returns the name of the call that failed, with errno set, or NULL. */
+static const char *prepare_device(struct ourib_device *device)
+{
+    /* The basic query has all that ourib needs, and works where the extended one does not. */
+    const int error = ibv_query_device(device->context, &device->attr);
+    if (error != 0) {
+        errno = error > 0 ? error : errno;
+        return "ibv_query_device";
+    }
+    const int flags = fcntl(device->context->async_fd, F_GETFL);
+    if (flags < 0 || fcntl(device->context->async_fd, F_SETFL, flags | O_NONBLOCK) != 0)
+        return "fcntl on the event descriptor";
+    device->pd = ibv_alloc_pd(device->context);
+    return device->pd == NULL ? "ibv_alloc_pd" : NULL;
+}
+
+static bool open_card(struct ourib_survey *survey, struct ourib_card *card,
+                      struct ibv_device *const *list)
+{
+    struct ourib_device *device = &card->device;
+
+    while (*list != NULL && strcmp(ibv_get_device_name(*list), card->name) != 0)
+        list++;
+    if (*list != NULL)
+        device->context = ibv_open_device(*list);
+    if (device->context == NULL) {
+        ourib_health_explain_card(&survey->findings, card->name,
+                                  *list == NULL ? 0 : OURIB_MAX(errno, 1));
+        return false;
+    }
+    device->name = ibv_get_device_name(device->context->device);
+    const char *call = prepare_device(device);
+    if (call != NULL) {
+        ourib_health_explain_call(&survey->findings, device, card->name, call, errno);
+        ourib_device_close(device, survey->log);
+    }
+    return call == NULL;
+}
+
+/* Software devices have no PCI function to name their driver. */
+static void name_driver(struct ourib_card *card)
+{
+    char *driver = card->device.driver;
+    const size_t size = sizeof card->device.driver;
+
+    if (!ourib_sysfs_link(driver, size, "class/infiniband/%s/device/driver", card->name) &&
+        !ourib_sysfs_read(driver, size, "class/infiniband/%s/node_desc", card->name))
+        snprintf(driver, size, "unknown");
+}
+
+static enum ourib_fabric fabric_of(const struct ourib_device *device,
+                                   const struct ibv_port_attr *attr)
+{
+    if (device->context->device->transport_type == IBV_TRANSPORT_IWARP)
+        return OURIB_FABRIC_IWARP;
+    return attr->link_layer == IBV_LINK_LAYER_ETHERNET ? OURIB_FABRIC_ROCE
+                                                       : OURIB_FABRIC_INFINIBAND;
+}
+
+static enum ourib_status read_port(struct ourib_port *port)
+{
+    struct ibv_port_attr attr;
+    const int error = ibv_query_port(port->device->context, port->number, &attr);
+
+    if (error != 0) {
+        errno = error > 0 ? error : errno;
+        return OURIB_ERR_DEVICE;
+    }
+    port->fabric = fabric_of(port->device, &attr);
+    return ourib_port_state_read(port, &port->state);
+}
+
+static bool judge_port(struct ourib_survey *survey, struct ourib_port *port)
+{
+    const struct ourib_config *config = survey->config;
+    const enum ourib_status status = read_port(port);
+
+    if (status != OURIB_OK && status != OURIB_ERR_INVALID) {
+        ourib_health_explain_call(&survey->findings, port->device, port->name,
+                                  "reading the port's state and addresses", errno);
+        return false;
+    }
+    if (status == OURIB_ERR_INVALID) {
+        ourib_health_explain_partition(&survey->findings, port);
+        return false;
+    }
+    if ((config->if_include != NULL && !ourib_filter_names_port(config->if_include, port)) ||
+        ourib_filter_names_port(config->if_exclude, port)) {
+        note_excluded(survey, port->name);
+        return false;
+    }
+    ourib_limits_resolve(port, survey->table, survey->log);
+    if (port->settings.ignore_device.value) {
+        ourib_findings_add(&survey->findings, OURIB_NOTE, "excluded", port->name,
+                           "left out by ignore_device = 1 at %s",
+                           ourib_origin_describe(&port->settings.ignore_device.origin).text);
+        return false;
+    }
+    return ourib_health_check_port(&survey->findings, port);
+}
+
+static enum ourib_status add_ports(struct ourib_survey *survey, struct ourib_card *card)
+{
+    const unsigned count = card->device.attr.phys_port_cnt;
+    struct ourib_candidate *candidates =
+        reallocarray(survey->candidates, survey->candidate_count + count + 1, sizeof *candidates);
+
+    if (candidates == NULL) {
+        OURIB_LOG(survey->log, OURIB_LOG_ERROR, "out of memory while listing the RDMA ports");
+        return OURIB_ERR_NO_MEMORY;
+    }
+    survey->candidates = candidates;
+    for (unsigned number = 1; number <= count; number++) {
+        struct ourib_candidate *candidate = &candidates[survey->candidate_count++];
+        struct ourib_port *port = &candidate->port;
+        *port = (struct ourib_port){
+            .device = &card->device, .number = (uint8_t)number, .config = survey->config};
+        snprintf(port->name, sizeof port->name, "%s:%u", card->name, port->number);
+        candidate->usable = judge_port(survey, port);
+    }
+    return OURIB_OK;
+}
+
+static enum ourib_status open_cards(struct ourib_survey *survey)
+{
+    struct ibv_device *const none = NULL;
+    struct ibv_device **list = ibv_get_device_list(NULL);
+    enum ourib_status status = OURIB_OK;
+
+    /* ENOSYS only says that ib_uverbs is not loaded, which the checks below find out in full. */
+    if (list == NULL && errno != ENOSYS && errno != ENOENT) {
+        ourib_findings_add(&survey->findings, OURIB_PROBLEM, "verbs-failed", "",
+                           "ibv_get_device_list failed: %s", strerror(errno));
+        return OURIB_OK;
+    }
+    for (unsigned i = 0; list != NULL && list[i] != NULL; i++)
+        add_card(survey, ibv_get_device_name(list[i]));
+    ourib_sysfs_list("class/infiniband", add_card, survey);
+    if (survey->card_count > 1)
+        qsort(survey->cards, survey->card_count, sizeof *survey->cards, compare_cards);
+
+    for (unsigned i = 0; i < survey->card_count && status == OURIB_OK; i++) {
+        struct ourib_card *card = &survey->cards[i];
+        name_driver(card);
+        if (!may_be_chosen(survey, card))
+            note_excluded(survey, card->name);
+        else if (open_card(survey, card, list != NULL ? list : &none))
+            status = add_ports(survey, card);
+        else
+            card->broken = true;
+    }
+    if (list != NULL)
+        ibv_free_device_list(list);
+    return status;
+}
+
+/* A port that could not be read has no known interfaces, so any real one may be its own. */
+static bool name_exists(const struct ourib_survey *survey, const char *name)
+{
+    const struct ourib_card *card = find_card(survey, name);
+    bool unread = false;
+
+    for (unsigned i = 0; i < survey->candidate_count; i++) {
+        if (ourib_filter_names_port(name, &survey->candidates[i].port))
+            return true;
+        unread |= survey->candidates[i].port.state.interfaces == NULL;
+    }
+    for (unsigned i = 0; i < survey->card_count; i++)
+        unread |= survey->cards[i].broken;
+    if (card != NULL)
+        return card->device.context == NULL;
+    return (unread || survey->config->if_include == NULL) && if_nametoindex(name) != 0;
+}
+
+static void list_names(const struct ourib_survey *survey, char *text, size_t size)
+{
+    for (unsigned i = 0; i < survey->card_count; i++)
+        ourib_text_append(text, size, "%s%s", i == 0 ? "" : ", ", survey->cards[i].name);
+    for (unsigned i = 0; i < survey->candidate_count; i++) {
+        const struct ourib_port *port = &survey->candidates[i].port;
+        ourib_text_append(text, size, ", %s", port->name);
+        for (unsigned k = 0; k < port->state.interface_count; k++)
+            ourib_text_append(text, size, ", %s", port->state.interfaces[k].name);
+    }
+}
+
+/* One list may serve hosts with different cards, so it is wrong only if no name in it exists. */
+static void check_names(struct ourib_survey *survey)
+{
+    const bool include = survey->config->if_include != NULL;
+    const char *list = include ? survey->config->if_include : survey->config->if_exclude;
+    char unknown[256] = "", valid[384] = "";
+    bool any_exists = false;
+
+    for (struct ourib_filter_item item; ourib_filter_next(&list, &item);) {
+        if (name_exists(survey, item.text))
+            any_exists = true;
+        else
+            ourib_text_append(unknown, sizeof unknown, "%s\"%s\"", unknown[0] ? ", " : "",
+                              item.text);
+    }
+    survey->misnamed = include && !any_exists;
+    if (!survey->misnamed && (unknown[0] == '\0' || !survey->config->warn_nonexistent_if))
+        return;
+    list_names(survey, valid, sizeof valid);
+    ourib_finding_cure(
+        ourib_findings_add(&survey->findings, survey->misnamed ? OURIB_PROBLEM : OURIB_NOTE,
+                           "unknown-name", "",
+                           "btl_ourib_if_%s names %s, but no RDMA device, port or interface here "
+                           "is called that",
+                           include ? "include" : "exclude", unknown),
+        "the valid names are %s", valid);
+}
+
+static enum ourib_status prepare_process(const struct ourib_config *config,
+                                         const struct ourib_log *log)
+{
+    ourib_memory_raise_limit(log);
+    const int error = config->want_fork_support == 1 ? ibv_fork_init() : 0;
+    if (error == 0)
+        return OURIB_OK;
+    OURIB_LOG_ONCE(log, OURIB_LOG_ERROR, "fork-support",
+                   "btl_ourib_want_fork_support is 1, but ibv_fork_init failed: %s. If another "
+                   "library has registered memory already, set RDMAV_FORK_SAFE=1 instead",
+                   strerror(error));
+    return OURIB_ERR_INVALID;
+}
+
+enum ourib_status ourib_survey_open(struct ourib_survey *survey, const struct ourib_config *config,
+                                    const struct ourib_log *log)
+{
+    *survey = (struct ourib_survey){.config = config, .log = log};
+    enum ourib_status status = ourib_ini_table_load(config, log, &survey->table);
+
+    if (status == OURIB_OK)
+        status = prepare_process(config, log);
+    if (status == OURIB_OK)
+        status = open_cards(survey);
+    if (status == OURIB_OK && survey->card_count > 0)
+        check_names(survey);
+    return status;
+}
+
+void ourib_survey_try(struct ourib_survey *survey, struct ourib_candidate *candidate)
+{
+    struct ourib_port *port = &candidate->port;
+    const char *call = ourib_limits_try(port, survey->log);
+
+    if (call != NULL) {
+        ourib_health_explain_call(&survey->findings, port->device, port->name, call, errno);
+        candidate->usable = false;
+    }
+}
+
+static void promote(struct ourib_findings *findings, bool exclusions)
+{
+    for (unsigned i = 0; i < findings->count; i++) {
+        struct ourib_finding *finding = &findings->items[i];
+        if (strcmp(finding->code, "unknown-name") != 0 &&
+            (strcmp(finding->code, "excluded") == 0) == exclusions)
+            finding->severity = OURIB_PROBLEM;
+        if (exclusions && finding->cure[0] == '\0')
+            ourib_finding_cure(finding, "change that setting");
+    }
+}
+
+/* A spare port without a cable must not distract from a fault that was found. */
+void ourib_survey_explain_failure(struct ourib_survey *survey)
+{
+    struct ourib_findings *findings = &survey->findings;
+
+    if (survey->card_count == 0)
+        ourib_health_check_bus(findings, OURIB_PROBLEM);
+    if (ourib_findings_problems(findings) == 0)
+        promote(findings, false);
+    if (ourib_findings_problems(findings) == 0)
+        promote(findings, true);
+    if (ourib_findings_problems(findings) == 0)
+        ourib_finding_cure(
+            ourib_findings_add(findings, OURIB_PROBLEM, "no-device", "",
+                               "the kernel has no RDMA device (/sys/class/infiniband lists none)"),
+            "load the adapter's RDMA driver; without an adapter, add Soft-RoCE (`rdma link add "
+            "rxe0 type rxe netdev INTERFACE`) or use another transport");
+}
+
+void ourib_survey_close(struct ourib_survey *survey)
+{
+    for (unsigned i = 0; i < survey->candidate_count; i++)
+        ourib_port_state_cleanup(&survey->candidates[i].port.state);
+    for (unsigned i = 0; i < survey->card_count; i++)
+        ourib_device_close(&survey->cards[i].device, survey->log);
+    free(survey->candidates);
+    free(survey->cards);
+    ourib_findings_cleanup(&survey->findings);
+    ourib_ini_table_destroy(survey->table);
+    *survey = (struct ourib_survey){0};
+}
