@@ -1,0 +1,9 @@
+MPI_TARGETS += test/bench/yardstick
+test_bench_yardstick_SOURCES = test/bench/yardstick.c
+test_bench_yardstick_LDADD = $(MPI_LIBS)
+
+# Built on request only, because it needs Valgrind's headers.
+EXTRA_PROGRAMS += test/bench/path-length
+test_bench_path_length_SOURCES = test/bench/path-length.c
+test_bench_path_length_LDADD = $(MPI_LIBS)
+CLEANFILES += test/bench/path-length

@@ -1,0 +1,22 @@
+# MPI programs that the lab and the simulated fabric run. "make mpi-programs" builds just these.
+
+MPI_TARGETS += test/mpi/mpi_check
+test_mpi_mpi_check_SOURCES = \
+	test/mpi/async.c \
+	test/mpi/atomics.c \
+	test/mpi/check.h \
+	test/mpi/long.c \
+	test/mpi/main.c \
+	test/mpi/memory.c \
+	test/mpi/p2p.c \
+	test/mpi/process.c \
+	test/mpi/rma.c \
+	test/mpi/support.c \
+	test/mpi/threads.c
+test_mpi_mpi_check_LDADD = $(MPI_LIBS)
+
+test/mpi/%.o test/bench/%.o: FOLDER_CPPFLAGS = $(MPI_CPPFLAGS)
+
+check_PROGRAMS += $(MPI_TARGETS)
+mpi-programs: $(MPI_TARGETS)
+.PHONY: mpi-programs

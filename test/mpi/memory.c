@@ -1,0 +1,169 @@
+/* Buffers whose pages change between sends. An adapter follows the pages that were pinned, so a
+ * registration kept too long sends old bytes, or receives where nobody looks. */
+#include "check.h"
+
+#include <errno.h>
+#include <malloc.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { REGION = 256 * KIB, PART = 64 * KIB, ROUNDS = 4 };
+enum way { BY_MUNMAP, BY_MAP_FIXED, BY_MADVISE, BY_MREMAP_AWAY, BY_MREMAP_SHRINK };
+
+static unsigned char *map(void *address, size_t bytes, int flags)
+{
+    void *mapped =
+        mmap(address, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
+    EXPECT(mapped != MAP_FAILED, "mmap: %s", strerror(errno));
+    return mapped;
+}
+
+/* The buffer is first a source and then a target, or the other way round. */
+static void use_buffer(unsigned char *buffer, size_t bytes)
+{
+    static uint64_t uses;
+    for (int turn = 0; turn < 2; turn++) {
+        uses++;
+        if (job.leads == (turn == 0)) {
+            fill(buffer, bytes, uses);
+            MPI_Send(buffer, (int)bytes, MPI_BYTE, job.partner, 0, MPI_COMM_WORLD);
+        } else {
+            MPI_Recv(buffer, (int)bytes, MPI_BYTE, job.partner, 0, MPI_COMM_WORLD,
+                     MPI_STATUS_IGNORE);
+            verify(buffer, bytes, uses);
+        }
+    }
+}
+
+/* Uses a buffer while the partner uses a steady one. Two stale buffers could hide each other. */
+static void use_in_turn(unsigned char *changing, size_t bytes)
+{
+    static unsigned char steady[REGION];
+    use_buffer(job.leads ? changing : steady, bytes);
+    use_buffer(job.leads ? steady : changing, bytes);
+}
+
+/* Puts other pages at the same addresses. Holes are filled without MAP_FIXED, which would itself
+ * tell the memory hooks. */
+static void replace_pages(enum way way, unsigned char *start, size_t bytes)
+{
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    void *elsewhere;
+    switch (way) {
+    case BY_MUNMAP:
+        EXPECT(munmap(start, bytes) == 0, "munmap: %s", strerror(errno));
+        map(start, bytes, MAP_FIXED_NOREPLACE);
+        break;
+    case BY_MAP_FIXED:
+        map(start, bytes, MAP_FIXED);
+        break;
+    case BY_MADVISE:
+        EXPECT(madvise(start, bytes, MADV_DONTNEED) == 0, "madvise: %s", strerror(errno));
+        break;
+    case BY_MREMAP_AWAY:
+        elsewhere = mremap(start, bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, map(NULL, bytes, 0));
+        EXPECT(elsewhere != MAP_FAILED, "mremap: %s", strerror(errno));
+        map(start, bytes, MAP_FIXED_NOREPLACE);
+        munmap(elsewhere, bytes);
+        break;
+    case BY_MREMAP_SHRINK:
+        EXPECT(mremap(start, bytes, page, 0) == start, "mremap: %s", strerror(errno));
+        if (bytes > page)
+            map(start + page, bytes - page, MAP_FIXED_NOREPLACE);
+        break;
+    }
+}
+
+static void remap(int way)
+{
+    static const size_t parts[][2] = {{0, REGION}, {PART, PART}, {0, PART}, {REGION - PART, PART}};
+    unsigned char *region = map(NULL, REGION, 0);
+    use_in_turn(region, REGION);
+    for (int i = 0; i < COUNT_OF(parts); i++) {
+        replace_pages((enum way)way, region + parts[i][0], parts[i][1]);
+        use_in_turn(region, REGION);
+    }
+    munmap(region, REGION);
+}
+
+/* free() gives a block back by munmap above the threshold, and by shrinking the heap below it. */
+static void free_and_allocate(int mmap_threshold)
+{
+    enum { GLIBC_DEFAULT = 128 * KIB };
+    mallopt(M_MMAP_THRESHOLD, mmap_threshold);
+    for (int i = 0; i < ROUNDS; i++) {
+        unsigned char *block = allocate(REGION);
+        use_in_turn(block, REGION);
+        free(block);
+        malloc_trim(0);
+    }
+    mallopt(M_MMAP_THRESHOLD, GLIBC_DEFAULT);
+}
+
+static void reuse(int variant)
+{
+    (void)variant;
+    unsigned char *region = map(NULL, REGION, 0);
+    for (int i = 0; i < ROUNDS; i++)
+        use_buffer(region, REGION);
+    munmap(region, REGION);
+}
+
+static void overlap(int variant)
+{
+    (void)variant;
+    unsigned char *region = map(NULL, 4 * REGION, 0);
+    for (int i = 0; i < scaled(24); i++)
+        use_buffer(region + mix(i, 0) % (3 * REGION), PART + mix(i, 1) % (REGION - PART));
+    munmap(region, 4 * REGION);
+}
+
+static void read_only(int variant)
+{
+    (void)variant;
+    static const size_t sizes[] = {8, 3000, 40000, REGION};
+    unsigned char *region = map(NULL, REGION, 0);
+    fill(region, REGION, job.rank);
+    EXPECT(mprotect(region, REGION, PROT_READ) == 0, "mprotect: %s", strerror(errno));
+    for (int i = 0; i < COUNT_OF(sizes); i++) {
+        MPI_Request request;
+        MPI_Isend(region, (int)sizes[i], MPI_BYTE, job.partner, 0, MPI_COMM_WORLD, &request);
+        receive_checked(sizes[i], job.partner, job.partner, 0, MPI_COMM_WORLD);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    }
+    /* What was registered for reading is now written to, and no hook has said so. */
+    EXPECT(mprotect(region, REGION, PROT_READ | PROT_WRITE) == 0, "mprotect: %s", strerror(errno));
+    use_in_turn(region, REGION);
+    munmap(region, REGION);
+}
+
+/* Pages never written share the kernel's zero page, until a write gives them their own. */
+static void untouched(int variant)
+{
+    (void)variant;
+    unsigned char *region = map(NULL, REGION, 0), *in = allocate(REGION);
+    memset(in, 1, REGION);
+    MPI_Sendrecv(region, REGION, MPI_BYTE, job.partner, 0, in, REGION, MPI_BYTE, job.partner, 0,
+                 MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    verify_all(in, REGION, 0);
+    use_in_turn(region, REGION);
+    munmap(region, REGION);
+    free(in);
+}
+
+const struct check_case memory_cases[] = {
+    {"reuse", reuse, 0, 0},
+    {"overlap", overlap, 0, 0},
+    {"munmap", remap, BY_MUNMAP, 0},
+    {"map-fixed", remap, BY_MAP_FIXED, 0},
+    {"madvise", remap, BY_MADVISE, 0},
+    {"mremap-away", remap, BY_MREMAP_AWAY, 0},
+    {"mremap-shrink", remap, BY_MREMAP_SHRINK, 0},
+    {"free-mapped", free_and_allocate, REGION / 2, 0},
+    {"free-heap", free_and_allocate, REGION * 4, 0},
+    {"read-only", read_only, 0, 0},
+    {"untouched", untouched, 0, 0},
+    {0},
+};
