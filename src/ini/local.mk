@@ -1,4 +1,3 @@
-# Needs only libc and src/util, so the 32-bit test and the fuzzers compile these by themselves.
 INI_FILES = \
 	src/ini/config.c src/ini/config.h \
 	src/ini/environment.c \
@@ -16,6 +15,9 @@ INI_FILES = \
 	src/ini/words.c src/ini/words.h
 libourib_a_SOURCES += $(INI_FILES)
 nodist_libourib_a_SOURCES = src/ini/installed.c
+
+# All that the 32-bit test and the fuzzers need, which cannot use libourib.a.
+INI_ALONE_FILES = $(INI_FILES) src/ini/installed.c src/util/log.c src/util/text.c
 
 src/ini/installed.c: etc/device-params.ini src/ini/embed.sh Makefile
 	$(AM_V_GEN)$(MKDIR_P) src/ini && $(SHELL) $(srcdir)/src/ini/embed.sh \

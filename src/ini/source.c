@@ -178,7 +178,7 @@ enum ourib_status ourib_source_read(struct ourib_source *source)
         return ourib_source_no_memory(source);
     enum ourib_status status = OURIB_ERR_INVALID;
     size_t size = 0;
-    const int descriptor = open(source->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC | O_LARGEFILE);
+    const int descriptor = open(source->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (descriptor >= 0 && read_all(descriptor, bytes, &size))
         status = ourib_source_decode(source, bytes, size);
     else

@@ -1,0 +1,1 @@
+include test/fuzz/ini.mk
