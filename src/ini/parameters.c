@@ -63,8 +63,8 @@ enum { DAY_MS = 24 * 60 * 60 * 1000 };
 
 const struct ourib_parameter ourib_parameters[] = {
     {FIELD(INT, verbose), 1, "0",
-     "How much to say: 1 ports, 10 (or true) settings and their origins, 20 connections, "
-     "40 protocol events",
+     "How much to say. 1 lists the ports, 10 or true adds each setting with its origin, 20 "
+     "connections and 40 protocol events. Follows btl_base_verbose if not set",
      RANGE(NUMBER, 0, INT_MAX), .rule.words = verbose_words},
     {FIELD(BOOL, report), 1, "0", "Print each rank's traffic counters at MPI_Finalize", SWITCH},
 
@@ -224,6 +224,21 @@ const struct ourib_parameter *ourib_parameter_find(struct ourib_span name)
     return NULL;
 }
 
+/* Leaves out the spellings of a switch, and bounds that only keep a number from overflowing. */
+static void describe_briefly(const struct ourib_rule *rule, char *text, size_t size)
+{
+    const char *or_auto = rule && rule->automatic ? ", or auto" : "";
+    if (!rule)
+        ourib_text_append(text, size, OURIB_QUEUES_SYNTAX);
+    else if (rule->kind == OURIB_RULE_SWITCH)
+        ourib_text_append(text, size, "0 or 1%s", or_auto);
+    else if (rule->kind != OURIB_RULE_SET && rule->max >= INT_MAX)
+        ourib_text_append(text, size, "%d or more%s%s", (int)rule->min,
+                          rule->kind == OURIB_RULE_SIZE ? " bytes" : "", or_auto);
+    else
+        ourib_rule_describe(rule, text, size);
+}
+
 struct ourib_parameter_help ourib_parameter_describe(const struct ourib_parameter *parameter)
 {
     struct ourib_parameter_help help;
@@ -234,9 +249,8 @@ struct ourib_parameter_help ourib_parameter_describe(const struct ourib_paramete
         return help;
     const struct ourib_rule *rule =
         is_key ? ourib_key_find(ourib_span_of(parameter->name))->rule : &parameter->rule;
-    ourib_text_append(help.text, sizeof help.text, " Takes %s", rule ? "" : OURIB_QUEUES_SYNTAX);
-    if (rule)
-        ourib_rule_describe(rule, help.text, sizeof help.text);
+    ourib_text_append(help.text, sizeof help.text, " Takes ");
+    describe_briefly(rule, help.text, sizeof help.text);
     ourib_text_append(help.text, sizeof help.text, ".");
     return help;
 }

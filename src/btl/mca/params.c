@@ -2,6 +2,7 @@
 
 #include "opal/constants.h"
 #include "opal/mca/base/mca_base_var.h"
+#include "opal/mca/btl/base/base.h"
 
 #include "ini/parameters.h"
 
@@ -55,7 +56,7 @@ enum ourib_status ourib_params_read(struct ourib_config *config, struct ourib_lo
 {
     enum ourib_status result = OURIB_OK;
     ourib_config_init(config);
-    log->level = config->verbose;
+    log->level = config->verbose = OURIB_MAX(opal_btl_base_framework.framework_verbose, 0);
     for (size_t i = 0; i < ourib_parameter_count; i++) {
         const enum ourib_status status = read_one(config, i, log);
         if (status != OURIB_OK)
