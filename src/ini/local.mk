@@ -34,3 +34,5 @@ install-data-local: install-site-folder
 install-site-folder:
 	$(MKDIR_P) '$(DESTDIR)$(sitedir)'
 .PHONY: install-site-folder
+
+dist_man_MANS += man/ourib-device-params.5
