@@ -175,6 +175,15 @@ static enum ourib_status refuse(const struct ourib_log *log, const char *name, c
     return OURIB_ERR_INVALID;
 }
 
+/* Open MPI leaves the quotes and the comment of a line in mca-params.conf in the value. */
+static struct ourib_span bare_value(const char *text)
+{
+    const char *end = text;
+    while (*end && !(*end == '#' && end > text && ourib_is_blank(end[-1])))
+        end++;
+    return ourib_span_unquote(ourib_span_between(text, end));
+}
+
 enum ourib_status ourib_config_set(struct ourib_config *config, const char *name, const char *text,
                                    const struct ourib_log *log)
 {
@@ -182,8 +191,7 @@ enum ourib_status ourib_config_set(struct ourib_config *config, const char *name
     if (!parameter)
         return refuse(log, name, "there is no such parameter");
 
-    /* Open MPI leaves the quotes of a line in mca-params.conf in the value. */
-    const struct ourib_span value = ourib_span_unquote(ourib_span_of(text));
+    const struct ourib_span value = bare_value(text);
     struct ourib_config_string *copy = calloc(1, sizeof *copy + value.length + 1);
     if (!copy) {
         refuse(log, name, "out of memory");

@@ -135,7 +135,7 @@ const struct ourib_parameter ourib_parameters[] = {
      "Largest fragment that is copied through a buffer; 0 follows the buffer size",
      RANGE(SIZE, 0, INT_MAX)},
     {FIELD(INT, cq_size), 6, "0", "Least entries in a completion queue; 0 leaves it to ourib",
-     RANGE(NUMBER, 0, INT_MAX), .aliases = {"ib_cq_size"}},
+     RANGE(COUNT, 0, INT_MAX), .aliases = {"ib_cq_size"}},
     {FIELD(INT, max_eager_rdma), 5, "16", "Most peers that have a ring at one time",
      RANGE(NUMBER, 0, 4096)},
     {FIELD(INT, eager_rdma_threshold), 5, "16", "Messages from a peer before it gets a ring",

@@ -83,7 +83,7 @@ static bool apply_unit(const struct ourib_word *units, struct ourib_span text, i
            !__builtin_mul_overflow(*value, unit, value);
 }
 
-static bool read_number(struct ourib_span text, bool is_size, int64_t *value)
+static bool read_number(struct ourib_span text, bool takes_unit, int64_t *value)
 {
     const bool negative = !take_prefix(&text, "+") && take_prefix(&text, "-");
     const bool hexadecimal = take_prefix(&text, "0x");
@@ -95,7 +95,7 @@ static bool read_number(struct ourib_span text, bool is_size, int64_t *value)
         return false;
     if (negative)
         *value = -*value;
-    return text.length == 0 || (is_size && apply_unit(size_units, text, value));
+    return text.length == 0 || (takes_unit && apply_unit(size_units, text, value));
 }
 
 /* Not strtod, whose decimal point follows the program's locale. Rounds up, so that a short time
@@ -153,8 +153,9 @@ static bool read_value(const struct ourib_rule *rule, struct ourib_span *text, i
         return true;
     switch (rule->kind) {
     case OURIB_RULE_NUMBER:
+    case OURIB_RULE_COUNT:
     case OURIB_RULE_SIZE:
-        return read_number(*text, rule->kind == OURIB_RULE_SIZE, value) && in_range(rule, *value);
+        return read_number(*text, rule->kind != OURIB_RULE_NUMBER, value) && in_range(rule, *value);
     case OURIB_RULE_SECONDS:
         return read_milliseconds(*text, value) && in_range(rule, *value);
     case OURIB_RULE_SWITCH:
@@ -198,6 +199,7 @@ void ourib_rule_describe(const struct ourib_rule *rule, char *text, size_t size)
 {
     switch (rule->kind) {
     case OURIB_RULE_NUMBER:
+    case OURIB_RULE_COUNT:
     case OURIB_RULE_SIZE:
         describe_range(rule, text, size);
         break;

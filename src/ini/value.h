@@ -10,7 +10,8 @@
 
 enum ourib_rule_kind {
     OURIB_RULE_NUMBER,  /* decimal, or hexadecimal after 0x */
-    OURIB_RULE_SIZE,    /* the same, with k, M or G if wanted */
+    OURIB_RULE_COUNT,   /* the same, with k, M or G if wanted */
+    OURIB_RULE_SIZE,    /* a count of bytes */
     OURIB_RULE_SECONDS, /* 30, 0.5 or 500ms; the value and the range are in milliseconds */
     OURIB_RULE_SWITCH,  /* true, no, on ... or a number; gives 0 or 1 */
     OURIB_RULE_CHOICE,  /* one of `words` */

@@ -59,6 +59,7 @@ TEST(values_are_read_as_openib_users_type_them)
         {"cpc_include", "rdmacm", &config->cpc_include, OURIB_CPC_RDMACM},
         {"cpc_include", "", &config->cpc_include, OURIB_CPC_UDCM | OURIB_CPC_RDMACM},
         {"cpc_exclude", "\"UDCM\"", &config->cpc_exclude, OURIB_CPC_UDCM},
+        {"cq_size", "8k\t# was 1000", &config->cq_size, 8192},
         {"max_btls", "-1", &config->max_btls, OURIB_AUTO},
         {"want_fork_support", "yes", &config->want_fork_support, 1},
         {"atomics", "software", &config->atomics, OURIB_ATOMICS_SOFTWARE},
