@@ -30,7 +30,8 @@ check_LIBRARIES =
 dist_pkgdata_DATA =
 dist_man_MANS =
 TESTS =
-EXTRA_DIST = autogen.sh
+EXTRA_DIST = .clang-format .clang-tidy LICENSE README.md autogen.sh docs \
+	scripts/check scripts/demo scripts/guest scripts/lab scripts/lib
 CLEANFILES =
 
 include src/util/local.mk
@@ -49,3 +50,15 @@ include test/protocol/local.mk
 include test/mpi/local.mk
 include test/fuzz/local.mk
 include test/bench/local.mk
+include test/lab/local.mk
+
+# The tests that are programs rather than scripts, and so can run under a sanitizer.
+check-in-process:
+	$(MAKE) $(AM_MAKEFLAGS) check TESTS='$(filter $(check_PROGRAMS),$(TESTS))'
+
+# Flags under which any C file of the tree compiles, for tools that take one file at a time.
+print-lint-flags:
+	@echo -std=c11 $(DEFS) $(AM_CPPFLAGS) -I$(abs_builddir) -I$(abs_srcdir)/src \
+		-I$(abs_srcdir)/test -include config.h $(OMPI_CPPFLAGS) $(CMOCKA_CFLAGS)
+
+.PHONY: check-in-process print-lint-flags

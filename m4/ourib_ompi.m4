@@ -3,7 +3,7 @@
 #
 #   OMPI_CPPFLAGS, OMPI_LIBS   OPAL's internal interface, for the component
 #   MPI_CPPFLAGS, MPI_LIBS     the public interface, for test programs
-#   OMPI_VERSION, OMPI_BINDIR, OMPI_PKGLIBDIR
+#   OMPI_VERSION, OMPI_BINDIR, OMPI_PKGLIBDIR, OMPI_SYSCONFDIR
 
 AC_DEFUN([OURIB_FIND_OMPI], [
     AC_ARG_WITH([ompi], [AS_HELP_STRING([--with-ompi=DIR],
@@ -40,6 +40,7 @@ AC_DEFUN([OURIB_CHECK_OMPI], [
         [AC_MSG_WARN([ourib has been tested with Open MPI 4.1 and 5.0 only])])
     AC_DEFINE_UNQUOTED([OURIB_OMPI_VERSION], ["$OMPI_VERSION"], [The Open MPI built for.])
     OMPI_PKGLIBDIR=`ourib_ompi_fact path:pkglibdir`
+    OMPI_SYSCONFDIR=`ourib_ompi_fact path:sysconfdir`
     ourib_ompi_prefix=`ourib_ompi_fact path:prefix`
     ourib_ompi_libdir=`ourib_ompi_fact path:libdir`
 
@@ -54,7 +55,7 @@ AC_DEFUN([OURIB_CHECK_OMPI], [
     _OURIB_OMPI_TRY_COMPONENT
 
     AC_SUBST([OMPI_VERSION]) AC_SUBST([OMPI_BINDIR]) AC_SUBST([OMPI_PKGLIBDIR])
-    AC_SUBST([OMPI_CPPFLAGS]) AC_SUBST([OMPI_LIBS])
+    AC_SUBST([OMPI_SYSCONFDIR]) AC_SUBST([OMPI_CPPFLAGS]) AC_SUBST([OMPI_LIBS])
     AC_SUBST([MPI_CPPFLAGS]) AC_SUBST([MPI_LIBS])
 ])
 

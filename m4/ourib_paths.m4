@@ -1,5 +1,5 @@
 # Where things are installed. Upper-case *_PATH values are fully expanded, for files that make
-# does not read: config.h, env.sh and the environment module.
+# does not read: env.sh and the environment module.
 
 # _OURIB_EXPAND(VARIABLE, VALUE)
 AC_DEFUN([_OURIB_EXPAND], [
@@ -27,8 +27,6 @@ AC_DEFUN([OURIB_INSTALL_PATHS], [
     _OURIB_EXPAND([MAN_PATH], [$mandir])
     _OURIB_EXPAND([SHIPPED_INI_PATH], [$datadir/ourib/device-params.ini])
     _OURIB_EXPAND([SITE_INI_PATH], [$sysconfdir/ourib/device-params.ini])
-    AC_DEFINE_UNQUOTED([OURIB_SHIPPED_INI], ["$SHIPPED_INI_PATH"], [The shipped device table.])
-    AC_DEFINE_UNQUOTED([OURIB_SITE_INI], ["$SITE_INI_PATH"], [The site's overrides.])
 
     dnl The mpirun of 5.0 hands PMIx's component path to the ranks, in place of Open MPI's.
     AC_MSG_CHECKING([whether mpirun will find the component by itself])

@@ -11,6 +11,8 @@ BUILD_PACKAGES=(gcc libc6-dev make pkgconf autoconf automake openmpi-bin libopen
     libibverbs-dev librdmacm-dev libhwloc-dev libevent-dev libpmix-dev ibverbs-providers)
 GUEST_PACKAGES=(iproute2 ibverbs-providers ibverbs-utils rdmacm-utils)
 TEST_PACKAGES=(libcmocka-dev netpipe-openmpi hpcc)
+LAB_PACKAGES=(qemu-system-x86 debootstrap debian-archive-keyring "${GUEST_PACKAGES[@]}")
+CHECK_PACKAGES=(gcc-multilib valgrind clang libclang-rt-dev pci.ids)
 
 say() {
     printf '%s: %s\n' "$PROGRAM" "$*" >&2

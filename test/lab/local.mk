@@ -1,0 +1,9 @@
+# These run from test/lab/run, not from "make check": they need the lab, and take minutes.
+EXTRA_DIST += \
+	test/bench/.clang-tidy \
+	test/lab/helpers.sh \
+	test/lab/hpccinf.txt \
+	test/lab/in-guest \
+	test/lab/run \
+	test/mpi/.clang-tidy \
+	$(patsubst $(srcdir)/%,%,$(wildcard $(srcdir)/test/lab/*.suite))
