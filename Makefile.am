@@ -56,9 +56,9 @@ include test/lab/local.mk
 check-in-process:
 	$(MAKE) $(AM_MAKEFLAGS) check TESTS='$(filter $(check_PROGRAMS),$(TESTS))'
 
-# Flags under which any C file of the tree compiles, for tools that take one file at a time.
+# Flags under which any C file of the tree compiles, one to a line: those of all targets together.
 print-lint-flags:
-	@echo -std=c11 $(DEFS) $(AM_CPPFLAGS) -I$(abs_builddir) -I$(abs_srcdir)/src \
-		-I$(abs_srcdir)/test -include config.h $(OMPI_CPPFLAGS) $(CMOCKA_CFLAGS)
+	@printf '%s\n' -std=c11 $(DEFS) -I. -include config.h $(CMOCKA_CFLAGS) \
+		$(foreach name,$(sort $(filter %_CPPFLAGS,$(.VARIABLES))),$($(name)))
 
 .PHONY: check-in-process print-lint-flags
