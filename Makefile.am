@@ -31,7 +31,9 @@ dist_pkgdata_DATA =
 dist_man_MANS =
 TESTS =
 EXTRA_DIST = .clang-format .clang-tidy LICENSE README.md autogen.sh docs \
-	scripts/check scripts/demo scripts/guest scripts/lab scripts/lib
+	scripts/check scripts/demo scripts/guest scripts/lab scripts/lib \
+	debian/README.Debian debian/changelog debian/control debian/copyright \
+	debian/device-params.ini debian/docs debian/install debian/rules debian/source
 CLEANFILES =
 
 include src/util/local.mk
@@ -56,9 +58,17 @@ include test/lab/local.mk
 check-in-process:
 	$(MAKE) $(AM_MAKEFLAGS) check TESTS='$(filter $(check_PROGRAMS),$(TESTS))'
 
-# Flags under which any C file of the tree compiles, one to a line: those of all targets together.
-print-lint-flags:
-	@printf '%s\n' -std=c11 $(DEFS) -I. -include config.h $(CMOCKA_CFLAGS) \
-		$(foreach name,$(sort $(filter %_CPPFLAGS,$(.VARIABLES))),$($(name)))
+# "make tidy" lints each C file. The names end in .o so that the flags of its folder apply.
+# One file to a run, because clang-tidy 14 carries analyser state from one file to the next.
+tidy:
+	@cd $(srcdir) && find src test -name '*.c' | sed 's/\.c$$/.tidy.o/' | \
+		xargs $(MAKE) $(AM_MAKEFLAGS) -k -C $(abs_builddir)
+%.tidy.o: %.c
+	@clang-tidy --quiet $< -- -std=c11 $(DEFS) -I. $(CMOCKA_CFLAGS) $(AM_CPPFLAGS) \
+		$(foreach name,$(filter test_%_CPPFLAGS,$(.VARIABLES)),$($(name)))
 
-.PHONY: check-in-process print-lint-flags
+distclean-local: remove-ompi-headers
+remove-ompi-headers:
+	rm -rf ompi-headers
+
+.PHONY: remove-ompi-headers check-in-process tidy

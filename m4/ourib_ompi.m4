@@ -88,35 +88,58 @@ Do one of these:
 ])
 
 # From 5.0 on, OPAL's macros call PMIx directly. A PMIx in Open MPI's own prefix is the one it uses.
+# Libraries are named by path: a -L would also choose that prefix's libibverbs and hwloc.
 AC_DEFUN([_OURIB_OMPI_DEPENDENCIES], [
-    OMPI_LIBS="-L$ourib_ompi_libdir -lopen-pal"
+    OMPI_LIBS=$ourib_ompi_libdir/libopen-pal.so
     AS_CASE([$OMPI_VERSION], [4.*], [], [
-        ourib_pmix() {
-            PKG_CONFIG_PATH=$ourib_ompi_libdir/pkgconfig:$PKG_CONFIG_PATH $PKG_CONFIG "$[]@" pmix
-        }
-        AS_IF([ourib_pmix --exists], [], [
+        AS_IF([test -f "$ourib_ompi_libdir/libpmix.so"], [
+            OMPI_LIBS="$OMPI_LIBS $ourib_ompi_libdir/libpmix.so"
+            ourib_pmix_prefix=$ourib_ompi_prefix
+        ], [$PKG_CONFIG --exists pmix], [
+            for ourib_dir in `$PKG_CONFIG --cflags-only-I pmix | $SED 's/^-I//; s/ -I/ /g'`; do
+                _OURIB_SYSTEM_INCLUDE([OMPI_CPPFLAGS], [$ourib_dir])
+            done
+            OMPI_LIBS="$OMPI_LIBS `$PKG_CONFIG --libs-only-L pmix` -lpmix"
+            ourib_pmix_prefix=`$PKG_CONFIG --variable=prefix pmix`
+        ], [
             OURIB_MISSING([PMIx], [libpmix-dev], [pmix-devel])
-            OURIB_REPORT_MISSING])
-        for ourib_dir in `ourib_pmix --cflags-only-I | $SED 's/^-I//; s/ -I/ /g'`; do
-            _OURIB_SYSTEM_INCLUDE([OMPI_CPPFLAGS], [$ourib_dir])
-        done
-        OMPI_LIBS="$OMPI_LIBS `ourib_pmix --libs-only-L` -lpmix"
-        ourib_pmix_prefix=`ourib_pmix --variable=prefix`
+            OURIB_REPORT_MISSING
+        ])
     ])
 ])
 
+# The sizes that OPAL records for its classes, and that of a BTL module where the library holds one,
+# show whether the headers fit the library.
 AC_DEFUN([_OURIB_OMPI_TRY_COMPONENT], [
     ourib_saved_cppflags=$CPPFLAGS ourib_saved_libs=$LIBS
-    CPPFLAGS="$CPPFLAGS $OMPI_CPPFLAGS $HWLOC_CFLAGS" LIBS="$OMPI_LIBS $LIBS"
-    AC_MSG_CHECKING([whether a BTL component compiles and links])
-    AC_LINK_IFELSE([AC_LANG_PROGRAM([[
+    CPPFLAGS="$CPPFLAGS $OMPI_CPPFLAGS $HWLOC_CFLAGS"
+    LIBS="$OMPI_LIBS -Wl,-rpath,$ourib_ompi_libdir -Wl,--allow-shlib-undefined -ldl $LIBS"
+    AC_LANG_CONFTEST([AC_LANG_PROGRAM([[
         #include "opal_config.h"
         #include "opal/mca/btl/btl.h"
         #include "opal/mca/btl/base/base.h"
-        ]], [[return mca_btl_base_param_verify(0);]])],
-        [AC_MSG_RESULT([yes])],
+        #include "opal/util/proc.h"
+        #include <dlfcn.h>
+        #include <link.h>
+        #define DIFFERS(type) (type##_class.cls_sizeof != sizeof(type))
+        ]], [[
+        Dl_info info;
+        ElfW(Sym) *symbol;
+        void *module = dlsym(RTLD_DEFAULT, "mca_btl_self");
+        if (module && dladdr1(module, &info, (void **) &symbol, RTLD_DL_SYMENT) &&
+            symbol->st_size != sizeof(mca_btl_base_module_t))
+            return 1;
+        return DIFFERS(opal_convertor_t) || DIFFERS(opal_proc_t) || DIFFERS(opal_mutex_t) ||
+               DIFFERS(mca_btl_base_descriptor_t);
+        ]])])
+    AC_MSG_CHECKING([whether those headers fit the installed library])
+    AC_LINK_IFELSE([],
+        [AS_IF([test "$cross_compiling" = yes || ./conftest$EXEEXT], [AC_MSG_RESULT([yes])],
+            [AC_MSG_RESULT([no])
+             AC_MSG_ERROR([these headers come from an Open MPI that was configured differently])])],
         [AC_MSG_RESULT([no])
          AC_MSG_FAILURE([Open MPI's internal headers do not compile. They need those of libevent
 (libevent-dev, libevent-devel) and, from 5.0 on, of PMIx (libpmix-dev, pmix-devel).])])
+    rm -f conftest.$ac_ext
     CPPFLAGS=$ourib_saved_cppflags LIBS=$ourib_saved_libs
 ])

@@ -1,6 +1,8 @@
 # These run from test/lab/run, not from "make check": they need the lab, and take minutes.
 EXTRA_DIST += \
 	test/bench/.clang-tidy \
+	test/install/in-root \
+	test/install/run \
 	test/lab/helpers.sh \
 	test/lab/hpccinf.txt \
 	test/lab/in-guest \
