@@ -87,13 +87,19 @@ unsigned ourib_connector_paths(const struct ourib_connector *connector, struct o
 /* The manager that a port prefers, or "none". */
 const char *ourib_connector_manager(const struct ourib_connector *connector, unsigned port);
 
+/* The OURIB_CPC_* bits of the managers that listen on a port. `why` gets the reason for each that
+ * does not, or nothing. */
+unsigned ourib_connector_managers(const struct ourib_connector *connector, unsigned port, char *why,
+                                  size_t why_size);
+
 /* Malformed, stale and foreign requests and datagrams dropped so far. */
 uint64_t ourib_connector_dropped(const struct ourib_connector *connector);
 
 /* Readable when run has something to do. */
 int ourib_connector_descriptor(const struct ourib_connector *connector);
 
-/* Handles events and timers, without blocking. Returns when to call it again at the latest, or
+/* Handles events and timers. It waits for nothing, but on RoCE the kernel can hold it for a second
+ * over a neighbour that does not answer. Returns when to call it again at the latest, or
  * OURIB_NEVER. Call it also after any of the calls below. */
 uint64_t ourib_connector_run(struct ourib_connector *connector, uint64_t now);
 

@@ -1,0 +1,280 @@
+#include "connect/connector.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "connect/ids.h"
+#include "util/text.h"
+
+enum ourib_status ourib_connector_watch(struct ourib_connector *connector, int descriptor)
+{
+    struct epoll_event event = {.events = EPOLLIN};
+    if (fcntl(descriptor, F_SETFL, O_NONBLOCK) != 0 ||
+        epoll_ctl(connector->descriptor, EPOLL_CTL_ADD, descriptor, &event) != 0)
+        return ourib_why_call(&connector->why, "watching a descriptor", errno);
+    return OURIB_OK;
+}
+
+/* A port without a manager is an error if all are so, and otherwise a rail that the user misses. */
+static enum ourib_status check_managers(struct ourib_connector *connector)
+{
+    const struct ourib_ports *ports = connector->ports;
+    struct ourib_why *why = &connector->why;
+    unsigned mute = 0;
+    why->text[0] = '\0';
+    for (unsigned i = 0; i < ports->port_count; i++) {
+        const struct ourib_port *port = &ports->ports[i];
+        if (ourib_contact_managers(&connector->address->ports[i]) == 0)
+            ourib_text_append(why->text, sizeof why->text, "%s%s (driver %s, firmware %s) has %s",
+                              mute++ ? ". " : "", port->name, port->device->driver,
+                              port->device->attr.fw_ver, connector->stations[i].lacks.text);
+    }
+    if (mute == ports->port_count)
+        return OURIB_ERR_NO_DEVICE;
+    if (mute > 0)
+        OURIB_LOG_ONCE(connector->log, OURIB_LOG_WARNING, "port-without-manager",
+                       "on %s, %s. The job goes on with the other ports.", ports->host, why->text);
+    return OURIB_OK;
+}
+
+static enum ourib_status publish(struct ourib_connector *connector, uint64_t token)
+{
+    const struct ourib_ports *ports = connector->ports;
+    struct ourib_why *why = &connector->why;
+    struct ourib_contact contacts[OURIB_MAX_RAILS] = {0};
+    enum ourib_status status = OURIB_OK;
+    for (unsigned i = 0; i < ports->port_count && status == OURIB_OK; i++) {
+        connector->stations[i].port = &ports->ports[i];
+        status = ourib_station_open(connector, &connector->stations[i], &contacts[i]);
+    }
+    if (status == OURIB_OK)
+        connector->record = ourib_address_encode(ports->host, token, contacts, ports->port_count,
+                                                 &connector->record_size);
+    for (unsigned i = 0; i < ports->port_count; i++)
+        free(contacts[i].locators);
+    if (status != OURIB_OK)
+        return status;
+    if (!connector->record)
+        return ourib_why_set(why, OURIB_ERR_NO_MEMORY, "there is no memory for our address");
+    return ourib_address_decode(connector->record, connector->record_size, &connector->address,
+                                why->text, sizeof why->text);
+}
+
+static enum ourib_status start(struct ourib_connector *connector)
+{
+    connector->descriptor = epoll_create1(EPOLL_CLOEXEC);
+    if (connector->descriptor < 0)
+        return ourib_why_call(&connector->why, "epoll_create1", errno);
+    uint64_t secrets[2];
+    if (getentropy(secrets, sizeof secrets) != 0)
+        return ourib_why_call(&connector->why, "getentropy", errno);
+    connector->random = secrets[0];
+    const enum ourib_status status = publish(connector, secrets[1]);
+    return status == OURIB_OK ? check_managers(connector) : status;
+}
+
+enum ourib_status ourib_connector_create(const struct ourib_ports *ports,
+                                         const struct ourib_config *config,
+                                         const struct ourib_log *log, struct ourib_name self,
+                                         const struct ourib_connector_callbacks *callbacks,
+                                         struct ourib_connector **connector, char *why,
+                                         size_t why_size)
+{
+    *connector = NULL;
+    struct ourib_connector *created = calloc(1, sizeof *created);
+    if (!created) {
+        snprintf(why, why_size, "there is no memory for the connection managers");
+        return OURIB_ERR_NO_MEMORY;
+    }
+    created->ports = ports;
+    created->config = config;
+    created->log = log;
+    created->self = self;
+    created->callbacks = *callbacks;
+    const enum ourib_status status = start(created);
+    if (status == OURIB_OK) {
+        *connector = created;
+    } else {
+        snprintf(why, why_size, "%s", created->why.text);
+        ourib_connector_destroy(created);
+    }
+    return status;
+}
+
+void ourib_connector_destroy(struct ourib_connector *connector)
+{
+    if (!connector)
+        return;
+    const struct ourib_table *table = &connector->table;
+    for (uint32_t i = 0; i < table->count; i++)
+        if (table->entries[i]->id)
+            ourib_id_destroy(connector, table->entries[i]->id);
+    for (unsigned i = 0; i < OURIB_MAX_RAILS; i++) {
+        connector->stations[i].removed = true;
+        ourib_station_close(connector, &connector->stations[i]);
+    }
+    ourib_ids_close(connector);
+    ourib_table_cleanup(&connector->table);
+    if (connector->descriptor >= 0)
+        close(connector->descriptor);
+    ourib_address_free(connector->address);
+    free(connector->record);
+    free(connector);
+}
+
+const void *ourib_connector_address(const struct ourib_connector *connector, size_t *size)
+{
+    *size = connector->record_size;
+    return connector->record;
+}
+
+unsigned ourib_connector_paths(const struct ourib_connector *connector, struct ourib_name peer,
+                               const struct ourib_address *address,
+                               struct ourib_path paths[OURIB_MAX_PATHS], char *why, size_t why_size)
+{
+    return ourib_way_paths(connector->address, address, ourib_name_leads(connector->self, peer),
+                           paths, why, why_size);
+}
+
+const char *ourib_connector_manager(const struct ourib_connector *connector, unsigned port)
+{
+    const unsigned managers = ourib_contact_managers(&connector->address->ports[port]);
+    if (managers & OURIB_CPC_UDCM)
+        return ourib_udcm.name;
+    return managers ? ourib_rdmacm.name : "none";
+}
+
+unsigned ourib_connector_managers(const struct ourib_connector *connector, unsigned port, char *why,
+                                  size_t why_size)
+{
+    snprintf(why, why_size, "%s", connector->stations[port].lacks.text);
+    return ourib_contact_managers(&connector->address->ports[port]);
+}
+
+uint64_t ourib_connector_dropped(const struct ourib_connector *connector)
+{
+    return atomic_load_explicit(&connector->dropped, memory_order_relaxed);
+}
+
+int ourib_connector_descriptor(const struct ourib_connector *connector)
+{
+    return connector->descriptor;
+}
+
+static uint64_t earlier(uint64_t a, uint64_t b)
+{
+    return OURIB_MIN(a, b);
+}
+
+static uint64_t next_timer(const struct ourib_connector *connector)
+{
+    const struct ourib_entry *entry = ourib_table_earliest(&connector->table);
+    return entry ? entry->due : OURIB_NEVER;
+}
+
+/* Messages come before timers, so that an answer that is waiting is never taken for silence. */
+uint64_t ourib_connector_run(struct ourib_connector *connector, uint64_t now)
+{
+    const unsigned port_count = connector->ports->port_count;
+    connector->clock_offset = now - ourib_clock_now();
+    uint64_t next = OURIB_NEVER;
+    for (unsigned i = 0; i < port_count; i++) {
+        next = earlier(next, ourib_station_refresh(connector, &connector->stations[i]));
+        next = earlier(next, ourib_udcm_run(connector, &connector->stations[i]));
+    }
+    ourib_rdmacm_run(connector);
+    /* A verb that has blocked ends the batch early. */
+    for (unsigned i = 0; i < OURIB_BATCH; i++) {
+        const uint64_t time = ourib_connector_now(connector);
+        if (next_timer(connector) > time || (i > 0 && time - now > 50 * OURIB_MILLISECOND))
+            break;
+        ourib_route_expire(connector, ourib_table_earliest(&connector->table));
+    }
+    for (unsigned i = 0; i < port_count; i++)
+        next = earlier(next, ourib_udcm_revive(connector, &connector->stations[i]));
+    ourib_ids_sweep(connector);
+    if (connector->parked)
+        next = earlier(next, now + OURIB_SECOND);
+    next = earlier(next, next_timer(connector));
+    return OURIB_MAX(next, now);
+}
+
+enum ourib_status ourib_connector_connect(struct ourib_connector *connector,
+                                          const struct ourib_route *route,
+                                          const struct ourib_address *address)
+{
+    if (route->path.local >= connector->ports->port_count ||
+        route->path.remote >= address->port_count || route->lane > 1)
+        return OURIB_ERR_INVALID;
+    struct ourib_entry *entry = ourib_route_obtain(connector, route, false);
+    if (!entry)
+        return OURIB_ERR_NO_MEMORY;
+    entry->address = address;
+    ourib_route_want(connector, entry);
+    return OURIB_OK;
+}
+
+void ourib_connector_cancel(struct ourib_connector *connector, const struct ourib_route *route,
+                            char *why, size_t why_size)
+{
+    struct ourib_entry *entry = ourib_table_find(&connector->table, route, false);
+    ourib_route_describe(entry, why, why_size);
+    if (!entry)
+        return;
+    entry->wanted = false;
+    /* A link that has joined the peer's belongs to the peer's attempt too. */
+    if (entry->handshake.phase == OURIB_PHASE_ASKING)
+        ourib_route_doom(connector, entry);
+}
+
+void ourib_connector_release(struct ourib_connector *connector, const struct ourib_route *route,
+                             void *link)
+{
+    for (int callee = 0; callee <= 1; callee++) {
+        struct ourib_entry *entry = ourib_table_find(&connector->table, route, callee);
+        if (entry && entry->has_link && entry->end.link == link)
+            ourib_route_release(connector, entry);
+    }
+}
+
+void ourib_connector_port_changed(struct ourib_connector *connector, unsigned port, bool up)
+{
+    struct ourib_station *station = &connector->stations[port];
+    station->up = up;
+    station->reread_at = station->revive_at = station->resting_until = 0;
+    struct ourib_table *table = &connector->table;
+    for (struct ourib_entry *entry = ourib_table_next(table, NULL); entry;
+         entry = ourib_table_next(table, entry)) {
+        if (entry->route.path.local != port || !entry->wanted || !up)
+            continue;
+        entry->turn = 0;
+        if (entry->handshake.phase == OURIB_PHASE_IDLE)
+            ourib_table_schedule(table, entry, 0);
+    }
+}
+
+void ourib_connector_remove(struct ourib_connector *connector, const struct ourib_device *device)
+{
+    for (unsigned i = 0; i < connector->ports->port_count; i++) {
+        struct ourib_station *station = &connector->stations[i];
+        if (station->port->device == device) {
+            station->removed = true;
+            ourib_station_close(connector, station);
+        }
+    }
+    const struct ourib_table *table = &connector->table;
+    for (struct ourib_entry *entry = ourib_table_next(table, NULL); entry;
+         entry = ourib_table_next(table, entry))
+        if (ourib_station_of(connector, entry)->port->device == device)
+            ourib_route_fail(connector, entry,
+                             ourib_why_set(&connector->why, OURIB_ERR_NO_DEVICE,
+                                           "%s has been removed", device->name));
+    ourib_ids_sweep(connector);
+    connector->callbacks.removed(connector->callbacks.context, device);
+}

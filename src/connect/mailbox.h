@@ -1,0 +1,46 @@
+/* One port's UD queue pair, with its buffers. Its number is published, so after an error it is
+ * revived, never replaced. The connector owns it, and only that thread may use it. */
+#ifndef OURIB_CONNECT_MAILBOX_H
+#define OURIB_CONNECT_MAILBOX_H
+
+#include "connect/message.h"
+#include "connect/why.h"
+
+enum { OURIB_MAILBOX_QKEY = 0x0b7e0c01, OURIB_MAILBOX_SENDS = 32 };
+
+/* All zero is a closed mailbox. */
+struct ourib_mailbox {
+    const struct ourib_port *port;
+    struct ibv_comp_channel *channel; /* the owner makes its descriptor non-blocking */
+    struct ibv_cq *cq;
+    struct ibv_qp *qp;
+    struct ibv_mr *region;
+    uint8_t *slots; /* the sends, then the receives */
+    unsigned send_count, receive_count;
+    struct ibv_ah *handles[OURIB_MAILBOX_SENDS]; /* of the sends in flight */
+    bool broken;                                 /* until revived it sends and receives nothing */
+};
+
+/* `frugal` pins 8 KiB instead of 32. OURIB_ERR_NO_DEVICE means that the device has no UD. Close
+ * the mailbox after an error too. */
+enum ourib_status ourib_mailbox_open(struct ourib_mailbox *mailbox, const struct ourib_port *port,
+                                     bool frugal, struct ourib_why *why);
+
+void ourib_mailbox_close(struct ourib_mailbox *mailbox, const struct ourib_log *log);
+
+enum ourib_status ourib_mailbox_revive(struct ourib_mailbox *mailbox, uint16_t pkey_index,
+                                       struct ourib_why *why);
+
+/* OURIB_AGAIN means that it is full or broken, and the datagram is lost. On RoCE the kernel may
+ * wait a second for a neighbour's address; OURIB_ERR_UNREACHABLE means that none came. */
+enum ourib_status ourib_mailbox_send(struct ourib_mailbox *mailbox, struct ibv_ah_attr *target,
+                                     uint32_t qp_number, const uint8_t *bytes, size_t size,
+                                     struct ourib_why *why);
+
+/* Clears the descriptor and asks for the next event. Receive until false afterwards. */
+void ourib_mailbox_rearm(struct ourib_mailbox *mailbox);
+
+bool ourib_mailbox_receive(struct ourib_mailbox *mailbox, uint8_t bytes[OURIB_MESSAGE_SIZE],
+                           size_t *size);
+
+#endif

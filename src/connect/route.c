@@ -1,0 +1,466 @@
+/* Carries out what the handshake decides on one route, and keeps its time: when to repeat, when
+ * to give up a way, and when to ask again. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "connect/ids.h"
+#include "connect/qp.h"
+#include "device/names.h"
+
+/* Each of these is stretched at random by up to a half, so that ends fall out of step. */
+#define FIRST_REPEAT (25 * OURIB_MILLISECOND)   /* doubles four times */
+#define FIRST_PAUSE  (4 * OURIB_MILLISECOND)    /* after a failure; doubles six times */
+#define YIELD        (100 * OURIB_MILLISECOND)  /* for the request that outranked ours */
+#define PATIENCE     (1250 * OURIB_MILLISECOND) /* with one way */
+
+enum { MOST_FAULTS = 6, PSN_MASK = 0xffffff };
+
+#define TRACE(connector, entry, format, ...)                                                       \
+    OURIB_LOG((connector)->log, OURIB_LOG_CONNECT,                                                 \
+              "%s to port %u of rank %u, lane %u, epoch %u: " format,                              \
+              ourib_station_of(connector, entry)->port->name, (entry)->route.path.remote,          \
+              (entry)->route.peer.rank, (entry)->route.lane, (entry)->handshake.epoch,             \
+              __VA_ARGS__)
+
+/* A linear congruential generator, of whose state only the upper half is random enough. */
+static uint32_t draw(struct ourib_connector *connector)
+{
+    connector->random = connector->random * UINT64_C(6364136223846793005) + 1;
+    return (uint32_t)(connector->random >> 32);
+}
+
+static uint64_t after(struct ourib_connector *connector, uint64_t time)
+{
+    return ourib_connector_now(connector) + time + time / 2048 * (draw(connector) % 1024);
+}
+
+static void schedule(struct ourib_connector *connector, struct ourib_entry *entry, uint64_t due)
+{
+    ourib_table_schedule(&connector->table, entry, due);
+}
+
+static void note(struct ourib_entry *entry, const char *trouble)
+{
+    free(entry->trouble);
+    entry->trouble = trouble ? strdup(trouble) : NULL;
+}
+
+static struct ourib_why describe_way(const struct ourib_way *way)
+{
+    struct ourib_why text;
+    const char *manager = ourib_manager_of(way)->title;
+    if (way->remote_lid)
+        snprintf(text.text, sizeof text.text, "%s from LID %u to LID %u", manager, way->local_lid,
+                 way->remote_lid);
+    else
+        snprintf(text.text, sizeof text.text, "%s from %s to %s", manager,
+                 ourib_ip_describe(way->local).text, ourib_ip_describe(way->remote).text);
+    return text;
+}
+
+void ourib_route_describe(const struct ourib_entry *entry, char *why, size_t why_size)
+{
+    if (entry && entry->trouble)
+        snprintf(why, why_size, "%s", entry->trouble);
+    else if (entry && entry->way.manager)
+        snprintf(why, why_size, "no answer through %s", describe_way(&entry->way).text);
+    else
+        snprintf(why, why_size, "no request has been sent");
+}
+
+struct ourib_entry *ourib_route_obtain(struct ourib_connector *connector,
+                                       const struct ourib_route *route, bool callee)
+{
+    struct ourib_entry *entry = ourib_table_find(&connector->table, route, callee);
+    if (entry)
+        return entry;
+    entry = ourib_table_add(&connector->table, route, callee);
+    if (entry)
+        entry->handshake.leads = !callee && ourib_name_leads(connector->self, route->peer);
+    return entry;
+}
+
+/* The other end of a route to ourselves, or NULL. */
+static struct ourib_entry *twin_of(const struct ourib_connector *connector,
+                                   const struct ourib_entry *entry)
+{
+    const struct ourib_route *route = &entry->route;
+    if (!ourib_name_equal(route->peer, connector->self))
+        return NULL;
+    const struct ourib_route mirror = {
+        route->peer, {route->path.remote, route->path.local}, route->lane};
+    return ourib_table_find(&connector->table, &mirror, !entry->callee);
+}
+
+void ourib_route_doom(struct ourib_connector *connector, struct ourib_entry *entry)
+{
+    entry->doomed = entry->has_link;
+    if (entry->doomed)
+        schedule(connector, entry, 0);
+}
+
+/* The identifier goes before the user may destroy the queue pair, to which iWARP ties it. */
+static void let_go(struct ourib_connector *connector, struct ourib_entry *entry)
+{
+    if (entry->id)
+        ourib_id_retire(connector, ourib_station_of(connector, entry), entry->id);
+    entry->id = NULL;
+    entry->has_link = entry->doomed = false;
+}
+
+static void close_link(struct ourib_connector *connector, struct ourib_entry *entry,
+                       const char *why)
+{
+    const bool had_link = entry->has_link;
+    let_go(connector, entry);
+    if (!had_link)
+        return;
+    TRACE(connector, entry, "closed: %s", why);
+    connector->callbacks.closed(connector->callbacks.context, entry->end.link, why);
+}
+
+/* The two ends of a route to ourselves go together. */
+static void doom_twin(struct ourib_connector *connector, const struct ourib_entry *entry)
+{
+    struct ourib_entry *twin = twin_of(connector, entry);
+    if (twin && twin->handshake.epoch == entry->handshake.epoch &&
+        twin->handshake.phase != OURIB_PHASE_ASKING)
+        ourib_route_doom(connector, twin);
+}
+
+static void rest(struct ourib_connector *connector, struct ourib_entry *entry, uint64_t pause)
+{
+    schedule(connector, entry, entry->wanted ? after(connector, pause) : OURIB_NEVER);
+}
+
+void ourib_route_release(struct ourib_connector *connector, struct ourib_entry *entry)
+{
+    let_go(connector, entry);
+    ourib_handshake_drop(&entry->handshake);
+    doom_twin(connector, entry);
+    rest(connector, entry, FIRST_PAUSE);
+}
+
+static void give_up(struct ourib_connector *connector, struct ourib_entry *entry, const char *why)
+{
+    schedule(connector, entry, OURIB_NEVER);
+    if (!entry->wanted)
+        return;
+    entry->wanted = false;
+    TRACE(connector, entry, "refused: %s", why);
+    connector->callbacks.refused(connector->callbacks.context, &entry->route, why);
+}
+
+void ourib_route_fail(struct ourib_connector *connector, struct ourib_entry *entry,
+                      enum ourib_status status)
+{
+    const struct ourib_why why = connector->why;
+    if (!entry->has_link)
+        TRACE(connector, entry, "%s", why.text);
+    close_link(connector, entry, why.text);
+    ourib_handshake_drop(&entry->handshake);
+    doom_twin(connector, entry);
+    note(entry, entry->wanted ? why.text : NULL);
+    entry->faults = status == OURIB_ERR_UNSUPPORTED ? (uint8_t)(entry->faults + 1) : 0;
+    /* A route that has worked can work again, whatever its device says during an outage. */
+    if (status == OURIB_ERR_NO_DEVICE || (entry->faults >= MOST_FAULTS && !entry->proven)) {
+        give_up(connector, entry, why.text);
+        return;
+    }
+    const uint64_t pause = FIRST_PAUSE << OURIB_MIN(entry->turn, 6);
+    entry->turn++;
+    if (status == OURIB_ERR_TIMEOUT)
+        rest(connector, entry, 0);
+    else
+        rest(connector, entry, status == OURIB_AGAIN ? OURIB_MAX(pause, YIELD) : pause);
+}
+
+static uint64_t deadline_of(struct ourib_connector *connector, const struct ourib_entry *entry)
+{
+    /* The peer may be using the connection already, so an acceptance is given up late. */
+    if (entry->handshake.phase == OURIB_PHASE_ACCEPTING) {
+        const uint64_t timeout = (uint64_t)(connector->config->connect_timeout * 1e9);
+        return after(connector, OURIB_MAX(2 * PATIENCE, entry->wanted ? 0 : timeout));
+    }
+    if (entry->way.manager == OURIB_CPC_UDCM)
+        return entry->sole_way ? OURIB_NEVER : after(connector, PATIENCE);
+    /* The kernel repeats too slowly to end an outage soon, so we start again. At first contact the
+     * likelier cause of silence is a long queue, which starting again would rejoin at the back. */
+    return after(connector, entry->proven ? PATIENCE : PATIENCE << OURIB_MIN(entry->turn / 2, 2));
+}
+
+static void await(struct ourib_connector *connector, struct ourib_entry *entry)
+{
+    uint64_t due = entry->deadline;
+    if (entry->way.manager == OURIB_CPC_UDCM) {
+        const uint64_t repeat = after(connector, FIRST_REPEAT << entry->repeats);
+        due = OURIB_MIN(due, repeat);
+    }
+    schedule(connector, entry, due);
+}
+
+void ourib_route_want(struct ourib_connector *connector, struct ourib_entry *entry)
+{
+    const enum ourib_phase phase = entry->doomed ? OURIB_PHASE_IDLE : entry->handshake.phase;
+    if (entry->wanted || phase == OURIB_PHASE_CONNECTED)
+        return;
+    entry->wanted = true;
+    entry->turn = entry->faults = 0;
+    if (phase == OURIB_PHASE_IDLE) {
+        schedule(connector, entry, ourib_connector_now(connector));
+    } else {
+        entry->deadline = deadline_of(connector, entry);
+        await(connector, entry);
+    }
+}
+
+static enum ourib_status open_link(struct ourib_connector *connector, struct ourib_entry *entry)
+{
+    const struct ourib_connector_callbacks *callbacks = &connector->callbacks;
+    const struct ourib_station *station = ourib_station_of(connector, entry);
+    struct ourib_why *why = &connector->why;
+    enum ourib_status status = ourib_manager_of(&entry->way)->check(connector, entry);
+    if (status != OURIB_OK)
+        return status;
+    entry->end = (struct ourib_end){0};
+    entry->psn = draw(connector) & PSN_MASK;
+    ourib_why_set(why, OURIB_OK, "no queue pair could be created");
+    if (callbacks->create(callbacks->context, &entry->route, &entry->end, why->text,
+                          sizeof why->text) != OURIB_OK)
+        return OURIB_ERR_DEVICE;
+    entry->has_link = true;
+    status = ourib_qp_prepare(entry->end.qp, station->port, station->state.pkey_index, why);
+    if (status == OURIB_OK && callbacks->arm(callbacks->context, entry->end.link) != OURIB_OK)
+        return ourib_why_set(why, OURIB_ERR_DEVICE, "receives could not be posted");
+    return status;
+}
+
+static void establish(struct ourib_connector *connector, struct ourib_entry *entry)
+{
+    const struct ourib_agreement agreement = {
+        .manager = ourib_manager_of(&entry->way)->name,
+        .epoch = entry->handshake.epoch,
+        .mtu = entry->limits.mtu,
+        /* With UDCM both ends may have asked. */
+        .active = entry->way.manager == OURIB_CPC_UDCM ? entry->handshake.leads : entry->asked,
+        .offer = entry->peer_offer,
+    };
+    entry->wanted = false;
+    entry->proven = true;
+    entry->proven_way = entry->way;
+    note(entry, NULL);
+    schedule(connector, entry, OURIB_NEVER);
+    TRACE(connector, entry, "connected through %s; MTU %u, read depth %u out and %u in",
+          describe_way(&entry->way).text, ourib_mtu_bytes(agreement.mtu),
+          entry->limits.initiator_depth, entry->limits.responder_depth);
+    connector->callbacks.established(connector->callbacks.context, entry->end.link, &agreement);
+}
+
+static enum ourib_status transmit(struct ourib_connector *connector, struct ourib_entry *entry,
+                                  unsigned actions)
+{
+    const struct ourib_manager *manager = ourib_manager_of(&entry->way);
+    if (actions & OURIB_DO_READY)
+        return manager->send(connector, entry, OURIB_SIGNAL_READY);
+    if (!(actions & (OURIB_DO_REQUEST | OURIB_DO_ACCEPT)))
+        return OURIB_OK;
+    const bool request = actions & OURIB_DO_REQUEST;
+    TRACE(connector, entry, "%s through %s", request ? "asking" : "accepting",
+          describe_way(&entry->way).text);
+    return manager->send(connector, entry, request ? OURIB_SIGNAL_REQUEST : OURIB_SIGNAL_ACCEPT);
+}
+
+static void begin_phase(struct ourib_connector *connector, struct ourib_entry *entry)
+{
+    entry->repeats = 0;
+    entry->deadline = deadline_of(connector, entry);
+    await(connector, entry);
+}
+
+static enum ourib_status choose_way(struct ourib_connector *connector, struct ourib_entry *entry)
+{
+    const struct ourib_route *route = &entry->route;
+    const struct ourib_station *station = ourib_station_of(connector, entry);
+    const struct ourib_way_query query = {
+        .ours = &connector->address->ports[route->path.local],
+        .theirs = &entry->address->ports[route->path.remote],
+        .leads = entry->handshake.leads,
+        .spread = connector->self.rank + route->peer.rank + route->lane,
+        .proven = entry->proven ? &entry->proven_way : NULL,
+    };
+    if (station->removed)
+        return ourib_why_set(&connector->why, OURIB_ERR_NO_DEVICE, "%s has been removed",
+                             station->port->device->name);
+    const unsigned count = ourib_way_choose(&query, entry->turn, &entry->way);
+    if (count == 0) {
+        connector->why.text[0] = '\0';
+        ourib_way_explain(query.ours, query.theirs, connector->why.text,
+                          sizeof connector->why.text);
+        return OURIB_ERR_NO_DEVICE;
+    }
+    if (entry->way.manager == OURIB_CPC_UDCM && ourib_udcm_resting(connector, station)) {
+        struct ourib_way next;
+        if (ourib_way_choose(&query, entry->turn + 1U, &next) && next.manager != OURIB_CPC_UDCM) {
+            entry->way = next;
+            entry->turn++;
+        }
+    }
+    entry->sole_way = count == 1;
+    entry->token = entry->address->token;
+    entry->limits = ourib_limits_agree(query.ours->limits, query.theirs->limits);
+    return OURIB_OK;
+}
+
+static void settle(struct ourib_connector *connector, struct ourib_entry *entry, const char *why)
+{
+    close_link(connector, entry, why);
+    ourib_handshake_drop(&entry->handshake);
+    rest(connector, entry, 0);
+}
+
+static void settle_doom(struct ourib_connector *connector, struct ourib_entry *entry)
+{
+    if (!entry->doomed)
+        return;
+    const bool connected = entry->handshake.phase == OURIB_PHASE_CONNECTED;
+    settle(connector, entry, connected ? "the other end was closed" : "the attempt was called off");
+    doom_twin(connector, entry);
+}
+
+static enum ourib_status ask(struct ourib_connector *connector, struct ourib_entry *entry)
+{
+    struct ourib_entry *twin = twin_of(connector, entry);
+    if (twin)
+        settle(connector, twin, "the other end was closed");
+    enum ourib_status status = choose_way(connector, entry);
+    if (status != OURIB_OK)
+        return status;
+    const unsigned actions = ourib_handshake_ask(&entry->handshake);
+    entry->asked = true;
+    status = open_link(connector, entry);
+    if (status == OURIB_OK)
+        status = transmit(connector, entry, actions);
+    if (status == OURIB_OK)
+        begin_phase(connector, entry);
+    return status;
+}
+
+static enum ourib_status repeat(struct ourib_connector *connector, struct ourib_entry *entry)
+{
+    if (ourib_connector_now(connector) >= entry->deadline)
+        return ourib_why_set(&connector->why, OURIB_ERR_TIMEOUT, "no answer through %s",
+                             describe_way(&entry->way).text);
+    enum ourib_status status = OURIB_OK;
+    if (entry->way.manager == OURIB_CPC_UDCM)
+        status = transmit(connector, entry, ourib_handshake_repeat(&entry->handshake));
+    entry->repeats = (uint8_t)OURIB_MIN(entry->repeats + 1, 4);
+    await(connector, entry);
+    return status;
+}
+
+void ourib_route_expire(struct ourib_connector *connector, struct ourib_entry *entry)
+{
+    settle_doom(connector, entry);
+    schedule(connector, entry, OURIB_NEVER);
+    enum ourib_status status = OURIB_OK;
+    if (ourib_handshake_repeat(&entry->handshake))
+        status = repeat(connector, entry);
+    else if (entry->wanted)
+        status = ask(connector, entry);
+    if (status != OURIB_OK)
+        ourib_route_fail(connector, entry, status);
+}
+
+static void on_refusal(struct ourib_connector *connector, struct ourib_entry *entry,
+                       const struct ourib_message *message)
+{
+    struct ourib_why *why = &connector->why;
+    if (message->signal == OURIB_SIGNAL_OUTRANKED) {
+        close_link(connector, entry, "the peer's own request goes first");
+        rest(connector, entry, YIELD);
+    } else if (message->signal == OURIB_SIGNAL_STALE) {
+        close_link(connector, entry, "the peer has left that epoch");
+        rest(connector, entry, 0);
+    } else if (message->signal == OURIB_SIGNAL_MISWIRED) {
+        ourib_route_fail(connector, entry,
+                         ourib_why_set(why, OURIB_ERR_NO_DEVICE,
+                                       "the wire leads to another port of the peer, %s",
+                                       message->reason));
+    } else {
+        const bool broken = message->signal == OURIB_SIGNAL_BROKEN;
+        ourib_route_fail(connector, entry,
+                         ourib_why_set(why, broken ? OURIB_ERR_UNSUPPORTED : OURIB_ERR_DEVICE,
+                                       "at the peer, %s", message->reason));
+    }
+}
+
+static enum ourib_status take_part(struct ourib_connector *connector, struct ourib_entry *entry,
+                                   const struct ourib_arrival *arrival, unsigned actions)
+{
+    const struct ourib_message *message = &arrival->message;
+    enum ourib_status status = OURIB_OK;
+    if (actions & OURIB_DO_OPEN) {
+        entry->asked = false;
+        entry->way = arrival->envelope.way;
+        entry->token = arrival->id ? message->token : arrival->envelope.source_token;
+        entry->id = arrival->id;
+        if (entry->id)
+            entry->id->context = entry;
+        status = open_link(connector, entry);
+    }
+    if (status == OURIB_OK && (actions & OURIB_DO_JOIN)) {
+        entry->limits = ourib_limits_agree(ourib_station_limits(arrival->station), message->limits);
+        memcpy(entry->peer_offer, message->offer, sizeof entry->peer_offer);
+        status = ourib_manager_of(&entry->way)->join(connector, entry, arrival);
+    }
+    return status == OURIB_OK ? transmit(connector, entry, actions) : status;
+}
+
+static void proceed(struct ourib_connector *connector, struct ourib_entry *entry,
+                    struct ourib_arrival *arrival, unsigned actions)
+{
+    if (actions & OURIB_DO_CLOSE)
+        close_link(connector, entry, "the peer asked for a new connection");
+    const enum ourib_status status = take_part(connector, entry, arrival, actions);
+    if (status != OURIB_OK) {
+        if (status != OURIB_ERR_UNREACHABLE)
+            ourib_post_refuse(connector, arrival,
+                              status == OURIB_ERR_UNSUPPORTED ? OURIB_SIGNAL_BROKEN
+                                                              : OURIB_SIGNAL_FAILED,
+                              entry->handshake.epoch, connector->why.text);
+        ourib_route_fail(connector, entry, status);
+    } else if (actions & OURIB_DO_ESTABLISH) {
+        establish(connector, entry);
+    } else if (actions & OURIB_DO_JOIN) {
+        begin_phase(connector, entry);
+    }
+    if (actions & OURIB_DO_OPEN)
+        arrival->id = NULL;
+}
+
+void ourib_route_receive(struct ourib_connector *connector, struct ourib_entry *entry,
+                         struct ourib_arrival *arrival)
+{
+    const struct ourib_message *message = &arrival->message;
+    settle_doom(connector, entry);
+    const struct ourib_handshake_input input = {
+        .signal = message->signal,
+        .epoch = message->epoch,
+        .current = message->current,
+        .same_way = !arrival->id && ourib_way_equal(&arrival->envelope.way, &entry->way),
+    };
+    const unsigned actions = ourib_handshake_receive(&entry->handshake, &input);
+    if (actions == 0) {
+        ourib_post_drop(connector, "it is late");
+    } else if (actions & (OURIB_DO_STALE | OURIB_DO_OUTRANK)) {
+        ourib_post_drop(connector, "it is stale, or has lost a tie");
+        ourib_post_refuse(connector, arrival,
+                          actions & OURIB_DO_STALE ? OURIB_SIGNAL_STALE : OURIB_SIGNAL_OUTRANKED,
+                          entry->handshake.epoch, "");
+    } else if (ourib_signal_refuses(message->signal)) {
+        on_refusal(connector, entry, message);
+    } else {
+        proceed(connector, entry, arrival, actions);
+    }
+}

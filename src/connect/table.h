@@ -1,0 +1,70 @@
+/* The connector's record of each route, found by key in constant time and by due time in
+ * logarithmic time. The table owns the entries, and keeps each to the end, since a route must not
+ * forget its epoch. Only the connector's thread may use it. */
+#ifndef OURIB_CONNECT_TABLE_H
+#define OURIB_CONNECT_TABLE_H
+
+#include "connect/handshake.h"
+#include "connect/way.h"
+
+struct rdma_cm_id;
+
+struct ourib_entry {
+    struct ourib_route route;
+    bool callee; /* part of the key: the end of a route to ourselves that does not ask */
+
+    bool wanted;     /* the user's attempt is on */
+    bool proven;     /* it has been connected, last through `proven_way` */
+    bool has_link;   /* `end` is the user's, and has been neither closed nor released */
+    bool doomed;     /* the link is to be closed as soon as callbacks are allowed */
+    bool asked;      /* the link began with a request of ours */
+    bool sole_way;   /* there is nothing else to try */
+    uint8_t repeats; /* of the last datagram */
+    uint8_t faults;  /* attempts in a row that a device at either end refused to connect */
+    uint16_t turn;   /* attempts that have failed since the user asked */
+    struct ourib_handshake handshake;
+    const struct ourib_address *address; /* NULL until the user asks */
+    char *trouble;                       /* what the attempt last saw, or NULL */
+    uint64_t deadline;                   /* of this phase of the handshake */
+
+    struct ourib_end end;
+    struct ourib_way way, proven_way;
+    struct ourib_limits limits; /* agreed */
+    uint8_t peer_offer[OURIB_OFFER_SIZE];
+    uint32_t psn;
+    uint64_t token; /* that our messages carry */
+    struct rdma_cm_id *id;
+
+    /* The table's own. */
+    struct ourib_entry *next;
+    uint64_t due;
+    uint32_t position;
+};
+
+/* All zero is an empty table. */
+struct ourib_table {
+    struct ourib_entry **buckets;
+    struct ourib_entry **entries; /* all of them, as a heap with the earliest due first */
+    uint32_t count, capacity;
+};
+
+void ourib_table_cleanup(struct ourib_table *table);
+
+struct ourib_entry *ourib_table_find(const struct ourib_table *table,
+                                     const struct ourib_route *route, bool callee);
+
+/* Adds a zeroed entry that is never due. NULL means no memory. */
+struct ourib_entry *ourib_table_add(struct ourib_table *table, const struct ourib_route *route,
+                                    bool callee);
+
+/* `due` may be OURIB_NEVER. */
+void ourib_table_schedule(struct ourib_table *table, struct ourib_entry *entry, uint64_t due);
+
+/* NULL if the table is empty. */
+struct ourib_entry *ourib_table_earliest(const struct ourib_table *table);
+
+/* The first entry after NULL, and NULL after the last. Scheduling does not disturb the order. */
+struct ourib_entry *ourib_table_next(const struct ourib_table *table,
+                                     const struct ourib_entry *entry);
+
+#endif
