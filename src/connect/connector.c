@@ -228,6 +228,8 @@ void ourib_connector_cancel(struct ourib_connector *connector, const struct ouri
     if (!entry)
         return;
     entry->wanted = false;
+    free(entry->trouble);
+    entry->trouble = NULL;
     /* A link that has joined the peer's belongs to the peer's attempt too. */
     if (entry->handshake.phase == OURIB_PHASE_ASKING)
         ourib_route_doom(connector, entry);

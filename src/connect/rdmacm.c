@@ -90,9 +90,12 @@ static enum ourib_status get_step(struct ourib_connector *connector, struct rdma
 static enum ourib_status join(struct ourib_connector *connector, struct ourib_entry *entry,
                               const struct ourib_arrival *arrival)
 {
-    /* On iWARP, connecting and accepting take the queue pair from INIT to RTS. */
-    if (is_iwarp(arrival->station))
-        return OURIB_OK;
+    /* On iWARP the driver takes the queue pair to RTS: from INIT when it connects, and from RTR
+     * when it accepts. */
+    if (is_iwarp(arrival->station)) {
+        struct ourib_qp_step step = {{.qp_state = IBV_QPS_RTR}, IBV_QP_STATE};
+        return entry->asked ? OURIB_OK : ourib_qp_move(entry->end.qp, &step, &connector->why);
+    }
     struct ourib_qp_step receive;
     struct ourib_qp_step send;
     enum ourib_status status = get_step(connector, entry->id, IBV_QPS_RTR, &receive);

@@ -1,0 +1,1 @@
+include test/connect/local.mk

@@ -1,0 +1,66 @@
+/* A small user of the connector, for its tests: one process's ports, connector and links. It
+ * aborts on any breach of the connector's contract, and proves each connection by sending its
+ * link's serial number over it and reading several packets back. */
+#ifndef OURIB_TEST_CONNECT_NODE_H
+#define OURIB_TEST_CONNECT_NODE_H
+
+#include "connect/connector.h"
+#include "util/clock.h"
+
+enum { NODE_LINKS = 256, NODE_BULK = 10000, NODE_JOB = 7 };
+
+enum link_stage { LINK_FREE, LINK_CREATED, LINK_ARMED, LINK_ESTABLISHED };
+
+struct node_offer {
+    uint64_t bulk;
+    uint32_t key, serial;
+};
+
+struct link {
+    enum link_stage stage;
+    struct ourib_route route;
+    struct ibv_qp *qp;
+    uint32_t serial; /* unique among the nodes of a test */
+    struct ourib_agreement agreement;
+    struct node_offer peer;
+    bool greeted, answered, proven, failed;
+};
+
+struct node {
+    struct ourib_name name;
+    struct ourib_config config;
+    struct ourib_log log;
+    struct ourib_ports ports;
+    struct ourib_connector *connector;
+    struct ourib_address *address; /* its own, for peers to use */
+    struct ibv_cq *cqs[OURIB_MAX_RAILS];
+    struct ibv_mr *regions[OURIB_MAX_RAILS];
+    struct node_memory *memory;
+    struct link links[NODE_LINKS];
+
+    uint64_t next_run;         /* as the connector asked */
+    unsigned refusals_to_come; /* so many calls of `create` fail */
+    bool silent;               /* connections are not proven */
+    unsigned created, established, closed, refused, removed, warnings;
+    char why[512];      /* from the last `closed` or `refused`, or a failed open */
+    char warning[1024]; /* the last */
+};
+
+/* `settings` is "NAME=VALUE ..." without the prefix btl_ourib_. Returns false, with `why` set, if
+ * the ports or the connector do not open. Close the node either way. */
+bool node_open(struct node *node, uint32_t rank, const char *settings);
+void node_close(struct node *node);
+
+/* Runs the connector and handles completions. `now` may run ahead of the clock. */
+void node_step(struct node *node, uint64_t now);
+
+void node_connect(struct node *node, const struct ourib_route *route,
+                  const struct ourib_address *address);
+
+/* As after a fault on its queue pair. */
+void node_release(struct node *node, struct link *link);
+
+/* The route's link at any stage, or NULL. For a route to itself, `nth` picks the end. */
+struct link *node_link(struct node *node, const struct ourib_route *route, unsigned nth);
+
+#endif
