@@ -1,3 +1,17 @@
 check_PROGRAMS += test/connect/connect-probe
 test_connect_connect_probe_SOURCES = test/connect/node.c test/connect/node.h test/connect/probe.c
 test_connect_connect_probe_LDADD = $(OURIB_LIBS)
+
+test/connect/%.o: FOLDER_CPPFLAGS = $(CMOCKA_CFLAGS) -I$(top_srcdir)/test
+
+check_PROGRAMS += test/connect/unit-test
+TESTS += test/connect/unit-test
+test_connect_unit_test_SOURCES = \
+	test/connect/formats.c \
+	test/connect/handshake.c \
+	test/connect/model.c test/connect/model.h \
+	test/connect/table.c \
+	test/connect/tests.h \
+	test/connect/unit.c \
+	test/connect/ways.c
+test_connect_unit_test_LDADD = $(OURIB_LIBS) $(CMOCKA_LIBS)

@@ -6,7 +6,7 @@
 
 #include "device/names.h"
 
-enum { RECEIVED, SENT, READ };
+enum { RECEIVED, SENT, READ, NUDGED };
 
 struct node_memory {
     uint32_t greetings[NODE_LINKS], received[NODE_LINKS];
@@ -69,7 +69,7 @@ static enum ourib_status create(void *context, const struct ourib_route *route,
     struct ibv_qp_init_attr attr = {
         .send_cq = node->cqs[device->index],
         .recv_cq = node->cqs[device->index],
-        .cap = {.max_send_wr = 2, .max_recv_wr = 1, .max_send_sge = 1, .max_recv_sge = 1},
+        .cap = {.max_send_wr = 3, .max_recv_wr = 1, .max_send_sge = 1, .max_recv_sge = 1},
         .qp_type = IBV_QPT_RC,
         .sq_sig_all = 1,
     };
@@ -112,6 +112,8 @@ static enum ourib_status arm(void *context, void *opaque)
 
 static void post(struct node *node, struct link *link, unsigned kind)
 {
+    static const enum ibv_wr_opcode opcodes[] = {
+        [SENT] = IBV_WR_SEND, [READ] = IBV_WR_RDMA_READ, [NUDGED] = IBV_WR_RDMA_WRITE};
     uint32_t *greeting = &node->memory->greetings[link - node->links];
     *greeting = link->serial;
     struct ibv_sge slot = kind == SENT ? piece(node, link, greeting, sizeof *greeting)
@@ -119,8 +121,8 @@ static void post(struct node *node, struct link *link, unsigned kind)
     struct ibv_send_wr request = {
         .wr_id = work_id(node, link, kind),
         .sg_list = &slot,
-        .num_sge = 1,
-        .opcode = kind == SENT ? IBV_WR_SEND : IBV_WR_RDMA_READ,
+        .num_sge = kind != NUDGED,
+        .opcode = opcodes[kind],
         .wr.rdma = {link->peer.bulk, link->peer.key},
     };
     struct ibv_send_wr *refused;
@@ -264,6 +266,21 @@ static void complete(struct node *node, const struct ibv_wc *completion)
         answer(node, link);
     } else if ((completion->wr_id & 3) == READ) {
         link->proven = true;
+    } else if (link->agreement.active && node->ports.ports[0].fabric == OURIB_FABRIC_IWARP) {
+        link->nudge_at = ourib_clock_now() + 50 * OURIB_MILLISECOND;
+    }
+}
+
+/* Soft-iWARP can leave a connection's first message unread until a second one arrives. */
+static void nudge(struct node *node)
+{
+    const uint64_t now = ourib_clock_now();
+    for (struct link *link = node->links; link < node->links + NODE_LINKS; link++) {
+        if (link->stage == LINK_ESTABLISHED && !link->greeted && link->nudge_at &&
+            now >= link->nudge_at) {
+            link->nudge_at = 0;
+            post(node, link, NUDGED);
+        }
     }
 }
 
@@ -294,6 +311,7 @@ void node_step(struct node *node, uint64_t now)
     for (unsigned i = 0; i < node->ports.device_count; i++)
         while (ibv_poll_cq(node->cqs[i], 1, &completion) > 0)
             complete(node, &completion);
+    nudge(node);
 }
 
 void node_connect(struct node *node, const struct ourib_route *route,

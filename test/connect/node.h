@@ -24,6 +24,7 @@ struct link {
     struct ourib_agreement agreement;
     struct node_offer peer;
     bool greeted, answered, proven, failed;
+    uint64_t nudge_at;
 };
 
 struct node {

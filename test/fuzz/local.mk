@@ -1,1 +1,2 @@
 include test/fuzz/ini.mk
+include test/fuzz/connect.mk

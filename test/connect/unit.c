@@ -1,0 +1,6 @@
+#include "tests.h"
+
+int main(void)
+{
+    return run_format_tests() + run_way_tests() + run_table_tests() + run_handshake_tests() != 0;
+}
