@@ -1,1 +1,2 @@
 include test/unit/ini.mk
+include test/unit/device.mk

@@ -1,0 +1,8 @@
+test/unit/device/%.o: FOLDER_CPPFLAGS = $(CMOCKA_CFLAGS) -I$(top_srcdir)/test
+
+check_PROGRAMS += test/unit/device/rcache test/unit/device/rcache_hits
+test_unit_device_rcache_LDADD = libourib.a $(CMOCKA_LIBS)
+test_unit_device_rcache_hits_LDADD = libourib.a
+export OURIB_TEST_CFLAGS = $(CFLAGS) $(INSTRUMENT_FLAGS)
+TESTS += test/unit/device/rcache test/unit/device/rcache_cost.sh
+EXTRA_DIST += test/unit/device/rcache_cost.sh
