@@ -40,22 +40,30 @@ bool ourib_filter_names_port(const char *list, const struct ourib_port *port)
     return ourib_filter_lists(list, port->name) || ourib_filter_lists(list, port->device->name);
 }
 
+bool ourib_filter_parse_network(struct ourib_filter_item item, uint8_t address[16], unsigned *bits)
+{
+    char *slash = strchr(item.text, '/');
+
+    *bits = 128;
+    if (slash != NULL) {
+        *slash = '\0';
+        *bits = (unsigned)strtoul(slash + 1, NULL, 10);
+    }
+    if (inet_pton(AF_INET6, item.text, address) == 1)
+        return true;
+    memcpy(address, (const uint8_t[12]){[10] = 0xff, [11] = 0xff}, 12);
+    *bits += 96;
+    return inet_pton(AF_INET, item.text, &address[12]) == 1;
+}
+
 static bool in_networks(const char *list, const uint8_t address[16])
 {
-    for (struct ourib_filter_item item; ourib_filter_next(&list, &item);) {
-        uint8_t network[16] = {[10] = 0xff, [11] = 0xff};
-        char *slash = strchr(item.text, '/');
-        unsigned bits = 128;
+    uint8_t network[16];
+    unsigned bits;
 
-        if (slash != NULL) {
-            *slash = '\0';
-            bits = (unsigned)strtoul(slash + 1, NULL, 10);
-        }
-        if (inet_pton(AF_INET, item.text, &network[12]) == 1)
-            bits += 96;
-        else if (inet_pton(AF_INET6, item.text, network) != 1)
-            continue;
-        if (ourib_prefix_equal(network, address, bits))
+    for (struct ourib_filter_item item; ourib_filter_next(&list, &item);) {
+        if (ourib_filter_parse_network(item, network, &bits) &&
+            ourib_prefix_equal(network, address, bits))
             return true;
     }
     return false;

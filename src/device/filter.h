@@ -19,7 +19,8 @@ bool ourib_filter_names_card(const char *name, const char *card);
 /* Whether the list has the name of the port, its card, or a network interface on it. */
 bool ourib_filter_names_port(const char *list, const struct ourib_port *port);
 
-/* The address has 16 bytes, with IPv4 mapped. */
+/* Addresses have 16 bytes, with IPv4 mapped, and `bits` counts in those. */
+bool ourib_filter_parse_network(struct ourib_filter_item item, uint8_t address[16], unsigned *bits);
 bool ourib_filter_allows_address(const struct ourib_config *config, const uint8_t address[16]);
 
 #endif

@@ -219,7 +219,7 @@ static void explain_unmanaged(struct ourib_findings *findings, const struct ouri
         gid.global.interface_id = 0;
     ourib_finding_cure(finding,
                        "each separate link or switch needs its own subnet manager: start one for "
-                       "port %u (`opensm -B -g 0x%016llx` on this host)",
+                       "port %u (`opensm -B -g 0x%016llx` here, or at the other end)",
                        port->number, (unsigned long long)be64toh(gid.global.interface_id));
 }
 

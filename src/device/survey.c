@@ -51,14 +51,14 @@ static bool may_be_chosen(const struct ourib_survey *survey, const struct ourib_
 {
     const char *list = survey->config->if_include;
 
-    if (list == NULL)
-        return !ourib_filter_lists(survey->config->if_exclude, card->name);
+    if (ourib_filter_lists(survey->config->if_exclude, card->name))
+        return false;
     for (struct ourib_filter_item item; ourib_filter_next(&list, &item);) {
         const struct ourib_card *named = find_card(survey, item.text);
         if (named == card || named == NULL)
             return true;
     }
-    return false;
+    return list == NULL;
 }
 
 static void note_excluded(struct ourib_survey *survey, const char *subject)
@@ -120,13 +120,10 @@ static bool open_card(struct ourib_survey *survey, struct ourib_card *card,
 }
 
 /* Software devices have no PCI function to name their driver. */
-static void name_driver(struct ourib_card *card)
+void ourib_survey_name_driver(const char *card, char *driver, size_t size)
 {
-    char *driver = card->device.driver;
-    const size_t size = sizeof card->device.driver;
-
-    if (!ourib_sysfs_link(driver, size, "class/infiniband/%s/device/driver", card->name) &&
-        !ourib_sysfs_read(driver, size, "class/infiniband/%s/node_desc", card->name))
+    if (!ourib_sysfs_link(driver, size, "class/infiniband/%s/device/driver", card) &&
+        !ourib_sysfs_read(driver, size, "class/infiniband/%s/node_desc", card))
         snprintf(driver, size, "unknown");
 }
 
@@ -223,7 +220,7 @@ static enum ourib_status open_cards(struct ourib_survey *survey)
 
     for (unsigned i = 0; i < survey->card_count && status == OURIB_OK; i++) {
         struct ourib_card *card = &survey->cards[i];
-        name_driver(card);
+        ourib_survey_name_driver(card->name, card->device.driver, sizeof card->device.driver);
         if (!may_be_chosen(survey, card))
             note_excluded(survey, card->name);
         else if (open_card(survey, card, list != NULL ? list : &none))

@@ -1,0 +1,10 @@
+/* The doctor's result on standard output. `sampled` says that not all pairs of hosts were tried. */
+#ifndef OURIB_TOOLS_DRAW_H
+#define OURIB_TOOLS_DRAW_H
+
+#include "tools/verdict.h"
+
+void ourib_draw_text(const struct ourib_verdict *verdict, bool sampled);
+void ourib_draw_json(const struct ourib_verdict *verdict, bool sampled);
+
+#endif

@@ -1,0 +1,144 @@
+/* ourib_info: one host's cards, ports and settings, and what stands in the way of a job. */
+#include <getopt.h>
+#include <stdlib.h>
+
+#include "tools/cli.h"
+#include "tools/device_params.h"
+#include "tools/examine.h"
+#include "tools/show.h"
+
+static const char usage[] =
+    "Usage: ourib_info [--json] [--peers N] [--timeout SECONDS]\n"
+    "       ourib_info --device-params VENDOR:PART [--ini FILE[:FILE...]] [--firmware VERSION]\n"
+    "                  [--link-layer LINK] [--json]\n"
+    "\n"
+    "Shows this host's RDMA cards and ports and the settings that ourib would use, tests each "
+    "port,\n"
+    "and says what is wrong and how to cure it. To compare hosts, use ourib_doctor.\n"
+    "\n"
+    "  --peers N            show the pinned memory to expect with N connected peers (default 1)\n"
+    "  --timeout SECONDS    the deadline for each step (default 30)\n"
+    "  --device-params VENDOR:PART\n"
+    "                       only show the settings for such a card, which need not be present\n"
+    "  --ini FILES          with it: read these after the shipped and site files\n"
+    "  --firmware VERSION   with it: match sections that name a firmware range\n"
+    "  --link-layer LINK    with it: match sections for infiniband, roce or iwarp\n"
+    "  --json               print JSON\n"
+    "  -h, --help           print this help\n"
+    "  -V, --version        print the version\n"
+    "\n"
+    "Parameters come from OMPI_MCA_btl_ourib_* and from Open MPI's mca-params.conf files.\n"
+    "Exit status: 0 if healthy, 1 if there is a problem, 2 for wrong usage.\n";
+
+struct options {
+    struct ourib_device_params_request request;
+    unsigned peers, timeout;
+};
+
+static void take_option(struct options *options, int option, char **arguments)
+{
+    switch (option) {
+    case 'd':
+        options->request.ids = optarg;
+        break;
+    case 'i':
+        options->request.ini_files = optarg;
+        break;
+    case 'f':
+        options->request.firmware = optarg;
+        break;
+    case 'l':
+        options->request.link_layer = optarg;
+        break;
+    case 'j':
+        options->request.json = true;
+        break;
+    case 'p':
+        options->peers = ourib_cli_number("--peers", optarg, 0, 10000000);
+        break;
+    default:
+        ourib_cli_take_option(option, arguments, usage, "ourib_info", &options->timeout);
+    }
+}
+
+static struct options read_options(int count, char **arguments)
+{
+    static const struct option known[] = {
+        {"device-params", required_argument, NULL, 'd'},
+        {"ini", required_argument, NULL, 'i'},
+        {"firmware", required_argument, NULL, 'f'},
+        {"link-layer", required_argument, NULL, 'l'},
+        {"peers", required_argument, NULL, 'p'},
+        {"timeout", required_argument, NULL, 't'},
+        {"json", no_argument, NULL, 'j'},
+        {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'V'},
+        {0},
+    };
+    struct options options = {.peers = 1, .timeout = OURIB_DEFAULT_TIMEOUT};
+    const struct ourib_device_params_request *request = &options.request;
+
+    for (int option; (option = getopt_long(count, arguments, ":hV", known, NULL)) != -1;)
+        take_option(&options, option, arguments);
+    if (optind < count)
+        ourib_cli_refuse("unexpected argument \"%s\"", arguments[optind]);
+    if (request->ids == NULL && (request->ini_files || request->firmware || request->link_layer))
+        ourib_cli_refuse("--ini, --firmware and --link-layer go with --device-params");
+    return options;
+}
+
+/* Problems first. `json` is NULL for text. */
+static void show_findings(const struct ourib_findings *findings, struct ourib_json *json)
+{
+    for (int severity = OURIB_PROBLEM; severity >= OURIB_NOTE; severity--) {
+        for (unsigned i = 0; i < findings->count; i++) {
+            if ((int)findings->items[i].severity != severity)
+                continue;
+            if (json == NULL) {
+                ourib_show_finding("", &findings->items[i]);
+                continue;
+            }
+            ourib_json_open(json, NULL, '{');
+            ourib_show_finding_json(json, &findings->items[i]);
+            ourib_json_close(json, '}');
+        }
+    }
+}
+
+static void show_json(const struct ourib_report *report, unsigned problems)
+{
+    struct ourib_json json = {.out = stdout};
+
+    ourib_json_open(&json, NULL, '{');
+    ourib_show_header_json(&json, "ourib_info", problems);
+    ourib_json_open(&json, "host", '{');
+    ourib_show_host_json(&json, report);
+    ourib_json_close(&json, '}');
+    ourib_json_open(&json, "findings", '[');
+    show_findings(&report->findings, &json);
+    ourib_json_close(&json, ']');
+    ourib_json_close(&json, '}');
+}
+
+int main(int count, char **arguments)
+{
+    const struct options options = read_options(count, arguments);
+    struct ourib_examination examination;
+    const struct ourib_report *report = &examination.report;
+
+    if (options.request.ids != NULL)
+        return ourib_cli_finish(ourib_device_params_print(&options.request));
+    ourib_examination_start(&examination, options.peers, options.timeout);
+    ourib_examination_stop(&examination);
+    const unsigned problems = ourib_findings_problems(&report->findings);
+    if (options.request.json) {
+        show_json(report, problems);
+    } else {
+        ourib_show_host(report);
+        putchar('\n');
+        show_findings(&report->findings, NULL);
+        ourib_show_summary(problems, report->findings.count - problems);
+    }
+    ourib_examination_cleanup(&examination);
+    return ourib_cli_finish(problems > 0 ? OURIB_EXIT_PROBLEM : OURIB_EXIT_HEALTHY);
+}
