@@ -31,9 +31,9 @@ uint32_t ourib_limits_megabits(unsigned speed, unsigned width)
 void ourib_limits_resolve(struct ourib_port *port, const struct ourib_ini_table *table,
                           const struct ourib_log *log)
 {
-    static const enum ourib_link links[] = {[OURIB_FABRIC_INFINIBAND] = OURIB_LINK_INFINIBAND,
-                                            [OURIB_FABRIC_ROCE] = OURIB_LINK_ROCE,
-                                            [OURIB_FABRIC_IWARP] = OURIB_LINK_IWARP};
+    static const enum ourib_link_layer links[] = {[OURIB_FABRIC_INFINIBAND] = OURIB_LINK_INFINIBAND,
+                                                  [OURIB_FABRIC_ROCE] = OURIB_LINK_ROCE,
+                                                  [OURIB_FABRIC_IWARP] = OURIB_LINK_IWARP};
     const struct ibv_device_attr *device = &port->device->attr;
     const struct ibv_port_attr *attr = &port->state.attr;
     const bool iwarp = port->fabric == OURIB_FABRIC_IWARP;

@@ -25,8 +25,8 @@ struct ourib_config {
     const char *ipaddr_include, *ipaddr_exclude; /* ADDRESS/BITS, IPv4 or IPv6, checked */
     bool warn_nonexistent_if;
     int cpc_include, cpc_exclude; /* allowed: cpc_include & ~cpc_exclude, never none */
-    int device_type;              /* 1 << enum ourib_link; ourib_settings_resolve applies it */
-    int max_btls;                 /* most rails, or OURIB_AUTO: all that are worth using */
+    int device_type; /* 1 << enum ourib_link_layer; ourib_settings_resolve applies it */
+    int max_btls;    /* most rails, or OURIB_AUTO: all that are worth using */
 
     int gid_index;     /* or OURIB_AUTO */
     int pkey;          /* without the membership bit; 0 takes the port's first */

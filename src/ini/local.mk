@@ -35,4 +35,4 @@ install-site-folder:
 	$(MKDIR_P) '$(DESTDIR)$(sitedir)'
 .PHONY: install-site-folder
 
-dist_man_MANS += man/ourib-device-params.5
+dist_man_MANS += src/ini/ourib-device-params.5

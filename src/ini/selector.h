@@ -23,7 +23,7 @@ struct ourib_version {
 struct ourib_selector {
     struct ourib_id_list vendors, parts;
     struct ourib_version min_firmware, max_firmware;
-    unsigned links; /* 1 << enum ourib_link; 0 for any */
+    unsigned links; /* 1 << enum ourib_link_layer; 0 for any */
 };
 
 enum ourib_match { OURIB_MATCH_NONE, OURIB_MATCH_DEFAULT, OURIB_MATCH_DEVICE };

@@ -71,7 +71,12 @@ struct ourib_settings {
     struct ourib_setting max_read_depth; /* 0 only if the device cannot read at all */
 };
 
-enum ourib_link { OURIB_LINK_UNKNOWN, OURIB_LINK_INFINIBAND, OURIB_LINK_ROCE, OURIB_LINK_IWARP };
+enum ourib_link_layer {
+    OURIB_LINK_UNKNOWN,
+    OURIB_LINK_INFINIBAND,
+    OURIB_LINK_ROCE,
+    OURIB_LINK_IWARP
+};
 
 struct ourib_settings_limits {
     int mtu;             /* the port's active MTU in bytes */
@@ -86,7 +91,7 @@ struct ourib_settings_query {
     const char *name; /* "mlx5_0:1", for messages */
     uint32_t vendor_id, part_id;
     const char *firmware; /* fw_ver, or NULL */
-    enum ourib_link link;
+    enum ourib_link_layer link;
     const struct ourib_settings_limits *limits; /* NULL without an adapter */
 };
 

@@ -3,10 +3,11 @@
 #include "ini/config.h"
 #include "ini/keys.h"
 #include "ini/selector.h"
+#include "tools/cli.h"
+#include "tools/show.h"
 
 #include <stdio.h>
-
-enum { EXIT_BAD_INPUT = 1, EXIT_BAD_ARGUMENT = 2 };
+#include <stdlib.h>
 
 static void print_message(void *context, enum ourib_log_level level, const char *topic,
                           const char *text)
@@ -45,7 +46,7 @@ static bool read_query(const struct ourib_device_params_request *request,
         (!ourib_links_parse(ourib_span_of(request->link_layer), &links, &why) ||
          (links & (links - 1))))
         return refuse(log, "--link-layer", "expected one of infiniband, roce, iwarp");
-    query->link = (enum ourib_link)__builtin_ctz(links);
+    query->link = (enum ourib_link_layer)__builtin_ctz(links);
     return true;
 }
 
@@ -56,13 +57,44 @@ static void print_text(const struct ourib_settings *settings)
                ourib_origin_describe(ourib_key_origin(key, settings)).text);
 }
 
+static void print_key_json(struct ourib_json *json, const struct ourib_key *key,
+                           const struct ourib_settings *settings)
+{
+    const struct ourib_key_text value = ourib_key_format(key, settings);
+    char *end;
+    const long number = strtol(value.text, &end, 10);
+    ourib_json_open(json, key->name, '{');
+    if (*end)
+        ourib_json_string(json, "value", value.text);
+    else
+        ourib_json_number(json, "value", (double)number);
+    ourib_json_string(json, "origin", ourib_origin_describe(ourib_key_origin(key, settings)).text);
+    ourib_json_close(json, '}');
+}
+
+/* Without `settings` the document only says that something was wrong. */
+static void print_json(const struct ourib_settings_query *query,
+                       const struct ourib_settings *settings)
+{
+    struct ourib_json json = {.out = stdout};
+    ourib_json_open(&json, NULL, '{');
+    ourib_show_header_json(&json, "ourib_info", settings ? 0 : 1);
+    ourib_json_number(&json, "vendor_id", query->vendor_id);
+    ourib_json_number(&json, "vendor_part_id", query->part_id);
+    ourib_json_open(&json, "settings", '{');
+    for (size_t i = 0; settings && i < OURIB_KEY_COUNT; i++)
+        print_key_json(&json, &ourib_keys[i], settings);
+    ourib_json_close(&json, '}');
+    ourib_json_close(&json, '}');
+}
+
 int ourib_device_params_print(const struct ourib_device_params_request *request)
 {
     /* This level brings the notes on sections that just miss the card. */
     const struct ourib_log log = {.level = OURIB_LOG_DEVICE, .sink = print_message};
     struct ourib_settings_query query;
     if (!read_query(request, &query, &log))
-        return EXIT_BAD_ARGUMENT;
+        return OURIB_EXIT_USAGE;
 
     struct ourib_config config;
     struct ourib_ini_table *table;
@@ -72,12 +104,14 @@ int ourib_device_params_print(const struct ourib_device_params_request *request)
         config.device_param_files = request->ini_files;
     const bool sound =
         ourib_ini_table_load(&config, &log, &table) == OURIB_OK && status == OURIB_OK;
-    if (sound) {
-        struct ourib_settings settings;
+    struct ourib_settings settings;
+    if (sound)
         ourib_settings_resolve(table, &config, &query, &log, &settings);
+    if (request->json)
+        print_json(&query, sound ? &settings : NULL);
+    else if (sound)
         print_text(&settings);
-    }
     ourib_ini_table_destroy(table);
     ourib_config_cleanup(&config);
-    return sound ? 0 : EXIT_BAD_INPUT;
+    return sound ? OURIB_EXIT_HEALTHY : OURIB_EXIT_PROBLEM;
 }

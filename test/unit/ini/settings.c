@@ -1,7 +1,7 @@
 /* Matching, precedence and lowering. */
 #include "fixture.h"
 
-static void resolve_on(enum ourib_link link, struct ourib_settings_limits limits)
+static void resolve_on(enum ourib_link_layer link, struct ourib_settings_limits limits)
 {
     resolve_query((struct ourib_settings_query){NULL, 1, 2, "16.35.2000", link, &limits});
 }
@@ -74,7 +74,7 @@ TEST(a_link_layer_narrows_a_section)
                                     "link_layer = Ethernet\nmtu = 512\n" CARD
                                     "link_layer = RoCE\nmtu = 1024\n"),
                      OURIB_OK);
-    for (enum ourib_link link = 0; link < OURIB_COUNT(mtu); link++) {
+    for (enum ourib_link_layer link = 0; link < OURIB_COUNT(mtu); link++) {
         resolve_on(link, capable);
         assert_int_equal(world.settings.mtu.value, mtu[link]);
     }

@@ -1,0 +1,74 @@
+#!/bin/bash
+# ourib_info --device-params, and the manuals' lists of keys.
+# shellcheck source=test/config/common.sh
+. "$(dirname "$0")/common.sh"
+
+CASES=$SOURCE/test/unit/ini/cases
+
+test_each_line_gives_key_value_and_origin() {
+    run 0 ourib_info --device-params 0x15b3:4125 --ini "$CASES/new-card.ini:$CASES/site.ini"
+    said '^mtu = 2048  # .*/site.ini:5$'
+    said '^max_inline_data = 256  # .*/new-card.ini:6$'
+    said '^ignore_device = 0  # built-in$'
+    ! grep -Ev '^[a-z_]+ = [^ ]+  # [^ ]+$' all || fail "the lines above have another form"
+}
+
+test_the_output_can_be_pasted_into_a_section() {
+    run 0 ourib_info --device-params 0x8086:0x1593 --ini "$CASES/windows.ini"
+    sed 's/ *#.*//' out > before
+    printf '[copy]\nvendor_id = 1\nvendor_part_id = 2\n' | cat - out > copy.ini
+    run 0 ourib_info --device-params 1:2 --ini copy.ini
+    sed 's/ *#.*//' all | diff before -
+}
+
+test_errors_fail_and_warnings_do_not() {
+    run 1 ourib_info --device-params 0x2c9:23108 --ini "$CASES/lspci.ini:$CASES/bad-mtu.ini"
+    said 'error: .*lspci.ini:2: .*0x15b3'
+    said 'error: .*bad-mtu.ini:4: '
+    [ ! -s out ] || fail "values were printed in spite of the errors"
+    run 0 ourib_info --device-params 0x2c9:23108 --ini "$CASES/typo.ini"
+    said 'warning: .*typo.ini:4: .*use_eager_rdma'
+}
+
+test_bad_arguments_are_explained() {
+    run 2 ourib_info --device-params 4125
+    said 'expected VENDOR:PART'
+    run 2 ourib_info --device-params 15b3:4125
+    said 'did you mean 0x15b3'
+    run 2 ourib_info --device-params 1:2 --link-layer ethernet
+    said 'infiniband, roce, iwarp'
+    run 2 ourib_info --device-params 1:2 --firmware new
+    said '16.35.2000'
+}
+
+test_site_file_and_parameters_count_as_in_a_job() {
+    mkdir -p etc/ourib
+    printf '[a]\nvendor_id=1\nvendor_part_id=2\nlink_layer=roce\nmin_firmware=2.7\nmtu=512' \
+        > etc/ourib/device-params.ini
+    run 0 ourib_info --device-params 1:2 --link-layer roce
+    said '^mtu = 4096  # built-in'
+    run 0 env OMPI_MCA_btl_ourib_use_srq=no \
+        ourib_info --device-params 1:2 --link-layer roce --firmware 2.10.0
+    said '^mtu = 512  # .*/etc/ourib/device-params.ini:6'
+    said '^use_srq = 0  # MCA parameter btl_ourib_use_srq'
+}
+
+test_json() {
+    cp "$CASES/windows.ini" 'a"b.ini'
+    run 0 ourib_info --json --device-params 0x8086:0x1593 --ini 'a"b.ini'
+    jq -e '.settings | .mtu == {value: 4096, origin: "a\"b.ini:4"} and
+           .receive_queues.value == "P,65536,64" and .ignore_device.origin == "built-in"' out
+    run 1 ourib_info --json --device-params 1:2 --ini missing.ini
+    jq -e '.healthy == false and .settings == {}' out
+}
+
+test_the_manuals_describe_every_key() {
+    run 0 ourib_info --device-params 1:2
+    local key
+    while read -r key _; do
+        grep -q "^| \`$key\` |" "$SOURCE/docs/ini-file.md" || fail "ini-file.md lacks $key"
+        grep -qx ".B $key" "$SOURCE/src/ini/ourib-device-params.5" || fail "the man page lacks $key"
+    done < out
+}
+
+run_tests "$@"
