@@ -23,4 +23,16 @@
 #define OURIB_CONTAINER_OF(pointer, type, member)                                                  \
     ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 
+/* Keeps later loads behind earlier loads of memory that an adapter writes. */
+OURIB_INLINE void ourib_device_read_fence(void)
+{
+#if defined(__x86_64__) || defined(__i386__)
+    __asm__ volatile("" ::: "memory");
+#elif defined(__aarch64__)
+    __asm__ volatile("dmb oshld" ::: "memory");
+#else
+    __atomic_thread_fence(__ATOMIC_SEQ_CST);
+#endif
+}
+
 #endif

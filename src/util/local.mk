@@ -2,6 +2,9 @@ libourib_a_SOURCES += \
 	src/util/clock.h \
 	src/util/compiler.h \
 	src/util/list.h \
+	src/util/lock.c src/util/lock.h \
 	src/util/log.c src/util/log.h \
+	src/util/pool.c src/util/pool.h \
 	src/util/status.c src/util/status.h \
+	src/util/hash.c src/util/hash.h \
 	src/util/text.c src/util/text.h

@@ -1,0 +1,48 @@
+/* A free list of equal records. It grows by a slab when empty and never shrinks, so steady traffic
+ * allocates nothing. Any thread may use a pool that was made `threaded`. */
+#ifndef OURIB_UTIL_POOL_H
+#define OURIB_UTIL_POOL_H
+
+#include "util/lock.h"
+
+struct ourib_pool_link {
+    struct ourib_pool_link *next;
+};
+
+struct ourib_pool {
+    struct ourib_pool_link *free, *slabs;
+    size_t record_size;
+    bool threaded;
+    struct ourib_lock lock;
+};
+
+void ourib_pool_init(struct ourib_pool *pool, size_t record_size, bool threaded);
+
+/* Frees every record, those not returned too. */
+void ourib_pool_cleanup(struct ourib_pool *pool);
+
+OURIB_COLD void ourib_pool_grow(struct ourib_pool *pool);
+
+/* An uninitialised record, or NULL if the heap is exhausted. */
+static inline void *ourib_pool_take(struct ourib_pool *pool)
+{
+    ourib_lock_take(&pool->lock, pool->threaded);
+    if (OURIB_UNLIKELY(!pool->free))
+        ourib_pool_grow(pool);
+    struct ourib_pool_link *record = pool->free;
+    if (OURIB_LIKELY(record))
+        pool->free = record->next;
+    ourib_lock_drop(&pool->lock, pool->threaded);
+    return record;
+}
+
+static inline void ourib_pool_return(struct ourib_pool *pool, void *record)
+{
+    struct ourib_pool_link *link = record;
+    ourib_lock_take(&pool->lock, pool->threaded);
+    link->next = pool->free;
+    pool->free = link;
+    ourib_lock_drop(&pool->lock, pool->threaded);
+}
+
+#endif
