@@ -1,0 +1,35 @@
+/* Atomics carried as messages on the service lane, where the target's service thread serves them
+ * even while the program computes. Being messages, they take effect exactly once across failures.
+ *
+ * The target changes the word in the one way that all of its words are changed: with its CPU, or,
+ * if other origins use its adapter, through a connection to itself. Any thread may call these. */
+#ifndef OURIB_BTL_ATOMICS_H
+#define OURIB_BTL_ATOMICS_H
+
+#include "btl/peers.h"
+#include "btl/transfer.h"
+
+struct ourib_atomics {
+    struct ourib_engine *engine; /* of the service lane */
+    struct ourib_peers *peers;
+    struct ourib_pool letters, errands;
+    _Atomic uint64_t sent;
+
+    struct ourib_lock lock;
+    struct ourib_list finished; /* the program's operations, for its own progress to complete */
+    atomic_bool any_finished;
+};
+
+/* Returns the upcalls for `engine`, which need not be initialised yet. */
+struct ourib_upcalls ourib_atomics_init(struct ourib_atomics *atomics, struct ourib_engine *engine,
+                                        struct ourib_peers *peers);
+void ourib_atomics_cleanup(struct ourib_atomics *atomics);
+
+/* `transfer` is a fetch-and-add or a compare-and-swap, and the peer's address is known. */
+enum ourib_status ourib_atomics_start(struct ourib_atomics *atomics, struct ourib_peer *peer,
+                                      struct ourib_transfer *transfer);
+
+/* For the program's threads: drives the lane and completes operations. Returns how many. */
+int ourib_atomics_progress(struct ourib_atomics *atomics);
+
+#endif

@@ -1,0 +1,24 @@
+#include "btl/counters.h"
+
+const struct ourib_counter_info ourib_counter_infos[OURIB_COUNTERS] = {
+    [OURIB_COUNT_PEERS] = {"peers", "Processes that have been connected to this one", false},
+    [OURIB_COUNT_RING_SENDS] = {"ring_sends", "Messages written into a peer's eager ring", false},
+    [OURIB_COUNT_CHANNEL_SENDS] = {"channel_sends", "Messages sent by send/receive", false},
+    [OURIB_COUNT_GET_BYTES] = {"get_bytes", "Bytes fetched by RDMA read", false},
+    [OURIB_COUNT_PUT_BYTES] = {"put_bytes", "Bytes placed by RDMA write, rings aside", false},
+    [OURIB_COUNT_RCACHE_HITS] = {"rcache_hits", "Buffers that were registered already", false},
+    [OURIB_COUNT_RCACHE_MISSES] = {"rcache_misses", "Buffers that had to be registered", false},
+    [OURIB_COUNT_PINNED_PEAK] = {"pinned_peak", "Most bytes registered at one time", true},
+    [OURIB_COUNT_RECONNECTS] = {"reconnects", "Broken connections that were recovered from", false},
+    [OURIB_COUNT_REPLAYED] = {"replayed", "Packets and pieces of RDMA posted again after a failure",
+                              false},
+    [OURIB_COUNT_DUPLICATES] = {"duplicates", "Replayed packets that had arrived already", false},
+    [OURIB_COUNT_NIC_ATOMICS] = {"nic_atomics", "Atomic operations issued to the adapter", false},
+    [OURIB_COUNT_MESSAGE_ATOMICS] = {"message_atomics", "Atomic operations sent as messages",
+                                     false},
+    [OURIB_COUNT_RCACHE_EVICTIONS] = {"rcache_evictions", "Idle registrations given up for room",
+                                      false},
+    [OURIB_COUNT_RCACHE_REFUSALS] = {"rcache_refusals", "Buffers that could not be registered",
+                                     false},
+    [OURIB_COUNT_DROPPED] = {"dropped", "Malformed, stale or foreign connection requests", false},
+};

@@ -1,0 +1,105 @@
+#include "btl/report.h"
+
+#include "btl/dump.h"
+#include "device/names.h"
+#include "util/text.h"
+
+static void add_channel(struct ourib_totals *totals, const struct ourib_channel *channel)
+{
+    uint64_t *counters = totals->counters;
+    if (channel->engine->lane == OURIB_LANE_MESSAGES) {
+        counters[OURIB_COUNT_PEERS] += channel->was_connected;
+        counters[OURIB_COUNT_RING_SENDS] += channel->counts.ring_sends;
+        counters[OURIB_COUNT_CHANNEL_SENDS] += channel->counts.channel_sends;
+    }
+    counters[OURIB_COUNT_GET_BYTES] += channel->counts.get_bytes;
+    counters[OURIB_COUNT_PUT_BYTES] += channel->counts.put_bytes;
+    counters[OURIB_COUNT_RECONNECTS] += channel->counts.reconnects;
+    counters[OURIB_COUNT_REPLAYED] += channel->counts.replayed;
+    counters[OURIB_COUNT_DUPLICATES] += channel->counts.duplicates;
+    counters[OURIB_COUNT_NIC_ATOMICS] += channel->counts.nic_atomics;
+    for (unsigned i = 0; i < OURIB_MAX_RAILS; i++)
+        totals->rail_bytes[i] += channel->past_bytes[i];
+    for (const struct ourib_rc_link *link = channel->links; link; link = link->next)
+        totals->rail_bytes[link->path.local] += link->bytes;
+}
+
+struct ourib_totals ourib_report_totals(struct ourib_transport *transport)
+{
+    struct ourib_totals totals = {0};
+    /* As a visitor, since a tool may read counters from a thread of its own. */
+    ourib_service_seize(&transport->service);
+    for (unsigned lane = 0; lane < OURIB_LANES; lane++) {
+        for (struct ourib_channel *channel = atomic_load(&transport->engines[lane].channels);
+             channel; channel = channel->next) {
+            ourib_channel_lock(channel);
+            add_channel(&totals, channel);
+            ourib_channel_unlock(channel);
+        }
+    }
+    const struct ourib_rcache_counters cache = ourib_rcache_counters(transport->memory.cache);
+    ourib_service_release(&transport->service);
+    totals.counters[OURIB_COUNT_RCACHE_HITS] = cache.hits;
+    totals.counters[OURIB_COUNT_RCACHE_MISSES] = cache.misses;
+    totals.counters[OURIB_COUNT_RCACHE_EVICTIONS] = cache.evictions;
+    totals.counters[OURIB_COUNT_RCACHE_REFUSALS] = cache.refusals;
+    totals.counters[OURIB_COUNT_PINNED_PEAK] = atomic_load(&transport->memory.pinned_peak);
+    totals.counters[OURIB_COUNT_MESSAGE_ATOMICS] = atomic_load(&transport->atomics.sent);
+    totals.counters[OURIB_COUNT_DROPPED] = ourib_connector_dropped(transport->service.connector);
+    return totals;
+}
+
+static void append_rail(char *text, size_t size, const struct ourib_transport *transport,
+                        unsigned index, uint64_t bytes)
+{
+    const struct ourib_port *port = &transport->params.ports->ports[index];
+    const struct ourib_port_usage *usage = &transport->service.usage[index];
+    const char *first = atomic_load(&usage->managers[0]),
+               *second = atomic_load(&usage->managers[1]);
+    const unsigned mtu = atomic_load(&usage->least_mtu);
+    if (!first)
+        first = ourib_connector_manager(transport->service.connector, index);
+    ourib_text_append(text, size, "ourib: rank=%u rail=%s cm=%s mtu=%u bytes=%llu\n",
+                      transport->params.self.rank, port->name, second ? "udcm,rdmacm" : first,
+                      mtu ? mtu : ourib_mtu_bytes(port->mtu), (unsigned long long)bytes);
+}
+
+void ourib_report_print(struct ourib_transport *transport, FILE *stream)
+{
+    const struct ourib_totals totals = ourib_report_totals(transport);
+    /* One write, so that the lines of different ranks do not mix. */
+    char text[2048] = "";
+    ourib_text_append(text, sizeof text, "ourib: rank=%u", transport->params.self.rank);
+    for (unsigned i = 0; i < OURIB_COUNTERS; i++)
+        ourib_text_append(text, sizeof text, " %s=%llu", ourib_counter_infos[i].name,
+                          (unsigned long long)totals.counters[i]);
+    ourib_text_append(text, sizeof text, "\n");
+    for (unsigned i = 0; i < transport->params.ports->port_count; i++)
+        append_rail(text, sizeof text, transport, i, totals.rail_bytes[i]);
+    fputs(text, stream);
+    fflush(stream);
+}
+
+void ourib_report_dump(struct ourib_transport *transport, const struct ourib_peer *peer,
+                       FILE *stream)
+{
+    const unsigned rank = transport->params.self.rank;
+    bool any = false;
+    for (unsigned lane = 0; lane < OURIB_LANES; lane++) {
+        struct ourib_engine *engine = &transport->engines[lane];
+        for (struct ourib_channel *channel = atomic_load(&engine->channels); channel;
+             channel = channel->next) {
+            if (peer && channel->peer != peer)
+                continue;
+            ourib_channel_enter(channel, engine->threaded);
+            const struct ourib_dump dump = ourib_dump_channel(channel);
+            ourib_channel_leave(channel, engine->threaded);
+            fprintf(stream, "ourib: rank %u, towards %s\n", rank, dump.text);
+            any = true;
+        }
+    }
+    if (peer && !any)
+        fprintf(stream, "ourib: rank %u, towards rank %u: never contacted\n", rank,
+                peer->name.rank);
+    fflush(stream);
+}

@@ -1,0 +1,102 @@
+/* The whole transport behind one handle, free of Open MPI: its user supplies the ports, a way to
+ * look up addresses, and upcalls. Messages are sent with send.h, on the channel of a peer.
+ *
+ * With `threaded`, any thread may call anything but create and destroy at any time. Without it, one
+ * thread at a time may. */
+#ifndef OURIB_BTL_TRANSPORT_H
+#define OURIB_BTL_TRANSPORT_H
+
+#include "btl/atomics.h"
+#include "btl/counters.h"
+#include "btl/service.h"
+
+/* What the pointers name must outlive the transport. */
+struct ourib_transport_params {
+    const struct ourib_ports *ports;
+    const struct ourib_config *config;
+    const struct ourib_log *log;
+    struct ourib_name self;
+    unsigned job_size;
+    bool threaded;
+    bool may_cache; /* every unmapping will be passed to ourib_transport_invalidate */
+    struct ourib_upcalls upcalls;
+    /* Returns the record that a peer published, which we free, or NULL. It may block. */
+    void *(*look_up)(struct ourib_name name, size_t *size, void *context);
+};
+
+struct ourib_transport {
+    struct ourib_engine engines[OURIB_LANES];
+    struct ourib_service service;
+    struct ourib_atomics atomics;
+    struct ourib_memory memory;
+    struct ourib_peers peers;
+    struct ourib_transport_params params;
+    bool issues_nic_atomics;
+};
+
+/* On failure `why` gets the cause, and `transport` needs no destroying. It must not move. */
+enum ourib_status ourib_transport_create(struct ourib_transport *transport,
+                                         const struct ourib_transport_params *params, char *why,
+                                         size_t why_size);
+
+/* Says goodbye to the peers. Operations may complete meanwhile; messages are no longer delivered,
+ * and failures no longer reported. Only the counters and destroy may follow. */
+void ourib_transport_leave(struct ourib_transport *transport);
+
+/* Operations that are still under way complete with an error. */
+void ourib_transport_destroy(struct ourib_transport *transport);
+
+/* The record to publish. */
+const void *ourib_transport_address(const struct ourib_transport *transport, size_t *size);
+
+/* The peer, if some path might reach it; nothing is connected yet. Otherwise NULL, with `why`. */
+struct ourib_peer *ourib_transport_add_peer(struct ourib_transport *transport,
+                                            struct ourib_name name, char *why, size_t why_size);
+
+OURIB_COLD struct ourib_channel *ourib_transport_contact(struct ourib_transport *transport,
+                                                         struct ourib_peer *peer);
+
+/* The channel for a peer's messages; NULL only if the heap is exhausted. */
+static inline struct ourib_channel *ourib_transport_channel(struct ourib_transport *transport,
+                                                            struct ourib_peer *peer)
+{
+    struct ourib_channel *channel = atomic_load_explicit(&peer->contacted, memory_order_acquire);
+    return OURIB_LIKELY(channel) ? channel : ourib_transport_contact(transport, peer);
+}
+
+/* Starts a put, a get or an atomic, by whichever way suits both sides. */
+enum ourib_status ourib_transport_transfer(struct ourib_transport *transport,
+                                           struct ourib_peer *peer,
+                                           struct ourib_transfer *transfer);
+
+/* Returns how many upcalls and completions it made. */
+static inline int ourib_transport_progress(struct ourib_transport *transport)
+{
+    struct ourib_engine *messages = &transport->engines[OURIB_LANE_MESSAGES];
+    if (OURIB_UNLIKELY(
+            atomic_load_explicit(&transport->service.service_lane_used, memory_order_relaxed)))
+        return ourib_atomics_progress(&transport->atomics) + ourib_engine_progress(messages);
+    return ourib_engine_progress(messages);
+}
+
+/* As ourib_memory_register and _deregister. */
+struct ourib_registration *ourib_transport_register(struct ourib_transport *transport,
+                                                    const void *address, size_t length,
+                                                    unsigned access);
+void ourib_transport_deregister(struct ourib_transport *transport,
+                                struct ourib_registration *registration);
+
+/* Safe anywhere, even inside the allocator. */
+static inline void ourib_transport_invalidate(struct ourib_transport *transport,
+                                              const void *address, size_t length)
+{
+    ourib_rcache_invalidate(transport->memory.cache, address, length);
+}
+
+/* The longest message that travels as one packet to a peer like ourselves. */
+static inline uint32_t ourib_transport_eager_limit(const struct ourib_transport *transport)
+{
+    return transport->engines[OURIB_LANE_MESSAGES].sizing.buffer_size - OURIB_HEADER_SIZE;
+}
+
+#endif
