@@ -1,1 +1,13 @@
 mca_btl_ourib_so_SOURCES += src/btl/mca/params.c src/btl/mca/params.h
+
+mca_btl_ourib_so_SOURCES += \
+	src/btl/mca/compat.h \
+	src/btl/mca/component.c \
+	src/btl/mca/hooks.c src/btl/mca/hooks.h \
+	src/btl/mca/messages.c \
+	src/btl/mca/modex.c src/btl/mca/modex.h \
+	src/btl/mca/module.c src/btl/mca/module.h \
+	src/btl/mca/onesided.c \
+	src/btl/mca/output.c src/btl/mca/output.h \
+	src/btl/mca/pvars.c src/btl/mca/pvars.h \
+	src/btl/mca/state.h

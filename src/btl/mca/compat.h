@@ -1,0 +1,56 @@
+/* The one place that knows Open MPI 4.1 from 5.0. */
+#ifndef OURIB_BTL_MCA_COMPAT_H
+#define OURIB_BTL_MCA_COMPAT_H
+
+#include "opal_config.h"
+
+#include "opal/mca/btl/btl.h"
+#include "opal/util/proc.h"
+
+#if BTL_VERSION >= 330
+#include "opal/mca/pmix/pmix-internal.h"
+#define OURIB_MODEX_SCOPE       PMIX_GLOBAL
+#define OURIB_REMOTE_COMPLETION MCA_BTL_FLAGS_RDMA_REMOTE_COMPLETION
+#else
+#include "opal/mca/pmix/pmix.h"
+#define OURIB_MODEX_SCOPE       OPAL_PMIX_GLOBAL
+#define OURIB_REMOTE_COMPLETION 0
+#endif
+
+static inline void ourib_compat_deliver(mca_btl_base_module_t *module,
+                                        struct mca_btl_base_endpoint_t *endpoint,
+                                        const mca_btl_active_message_callback_t *receiver,
+                                        mca_btl_base_tag_t tag, mca_btl_base_segment_t *segment)
+{
+#if BTL_VERSION >= 330
+    const mca_btl_base_receive_descriptor_t descriptor = {.endpoint = endpoint,
+                                                          .des_segments = segment,
+                                                          .des_segment_count = 1,
+                                                          .tag = tag,
+                                                          .cbdata = receiver->cbdata};
+    receiver->cbfunc(module, &descriptor);
+#else
+    /* Receivers read only the segments. */
+    mca_btl_base_descriptor_t descriptor;
+    descriptor.des_segments = segment;
+    descriptor.des_segment_count = 1;
+    (void)endpoint;
+    receiver->cbfunc(module, tag, &descriptor, receiver->cbdata);
+#endif
+}
+
+/* 0 if it is not known. */
+static inline uint32_t ourib_compat_job_size(void)
+{
+#if BTL_VERSION >= 330
+    return opal_process_info.num_procs;
+#else
+    opal_process_name_t job = {.jobid = OPAL_PROC_MY_NAME.jobid, .vpid = OPAL_VPID_WILDCARD};
+    uint32_t size = 0, *place = &size;
+    int result;
+    OPAL_MODEX_RECV_VALUE_OPTIONAL(result, OPAL_PMIX_JOB_SIZE, &job, &place, OPAL_UINT32);
+    return result == OPAL_SUCCESS ? size : 0;
+#endif
+}
+
+#endif

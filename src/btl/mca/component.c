@@ -1,0 +1,141 @@
+/* The component: the one symbol that Open MPI looks up, and the steps from loading to unloading. */
+#include <dlfcn.h>
+#include <stdlib.h>
+
+#include "btl/mca/modex.h"
+#include "btl/mca/module.h"
+#include "btl/mca/output.h"
+#include "btl/mca/params.h"
+#include "btl/mca/pvars.h"
+
+#include "opal/mca/btl/base/base.h"
+#include "opal/mca/hwloc/base/base.h"
+
+struct ourib_mca ourib_mca;
+
+static bool config_read;
+static bool first_rank;
+
+static int register_component(void)
+{
+    const int result = ourib_params_register(&mca_btl_ourib_component.btl_version);
+    return result == OPAL_SUCCESS ? ourib_pvars_register(&mca_btl_ourib_component.btl_version)
+                                  : result;
+}
+
+/* If a list of components to use has been given and we are being opened, we are on it. */
+static bool is_requested(void)
+{
+    const char *selection = opal_btl_base_framework.framework_selection;
+    return selection && selection[0] && selection[0] != '^';
+}
+
+static int open_component(void)
+{
+    ourib_mca.log = ourib_output_open();
+    ourib_mca.requested = is_requested();
+    first_rank = OPAL_PROC_MY_NAME.vpid == 0;
+    return OPAL_SUCCESS;
+}
+
+static struct hwloc_topology *lend_topology(void)
+{
+    return opal_hwloc_base_get_topology() == OPAL_SUCCESS ? opal_hwloc_topology : NULL;
+}
+
+static enum ourib_status start(bool threaded, char *why, size_t why_size)
+{
+    const struct ourib_placement placement = {
+        .local_rank = (unsigned)opal_process_info.my_local_rank,
+        .topology = lend_topology,
+        .requested = ourib_mca.requested,
+    };
+    enum ourib_status status =
+        ourib_ports_open(&ourib_mca.ports, &ourib_mca.config, &ourib_mca.log, &placement);
+    if (status != OURIB_OK) {
+        snprintf(why, why_size, "%s", ourib_mca.ports.trouble);
+        return status;
+    }
+    status = ourib_module_start(threaded, why, why_size);
+    if (status != OURIB_OK)
+        OURIB_LOG_ONCE(&ourib_mca.log, ourib_mca.requested ? OURIB_LOG_ERROR : OURIB_LOG_DEVICE,
+                       "start", "%s cannot be used: %s", ourib_mca.ports.ports[0].name, why);
+    return status;
+}
+
+/* The user's settings must not be replaced in silence, by other values or by another transport.
+ * A job that did not ask for ourib, though, should not die of a mistake in ourib's site file. */
+static void refuse_settings(void)
+{
+    if (ourib_mca.requested)
+        exit(EXIT_FAILURE);
+    OURIB_LOG_ONCE(&ourib_mca.log, OURIB_LOG_WARNING, "settings",
+                   "ourib is not used until its settings are corrected");
+}
+
+static mca_btl_base_module_t **init_component(int *count, bool progress_threads, bool mpi_threads)
+{
+    char why[1024] = "its ourib settings are wrong", host[sizeof ourib_mca.ports.host] = "";
+    mca_btl_base_module_t **modules = malloc(sizeof(mca_btl_base_module_t *));
+    (void)progress_threads;
+    *count = 0;
+    if (!modules)
+        return NULL;
+    ourib_mca.log = ourib_output_open();
+    enum ourib_status status = ourib_params_read(&ourib_mca.config, &ourib_mca.log);
+    config_read = true;
+    if (status == OURIB_OK)
+        status = start(mpi_threads || opal_using_threads(), why, sizeof why);
+    if (status == OURIB_OK) {
+        modules[(*count)++] = &ourib_mca.module;
+        return modules;
+    }
+    free((void *)modules);
+    ourib_module_stop();
+    if (status == OURIB_ERR_INVALID)
+        refuse_settings();
+    (void)gethostname(host, sizeof host - 1);
+    ourib_modex_publish_absence(host, why);
+    return NULL;
+}
+
+static int progress(void)
+{
+    return ourib_transport_progress(&ourib_mca.transport);
+}
+
+/* --mca btl restrains only ob1, so a job can name ourib, succeed, and never use it. */
+static void warn_if_bypassed(void)
+{
+    /* The PML's struct begins with its component's version, name included. */
+    const mca_base_component_t *pml = dlsym(RTLD_DEFAULT, "mca_pml_base_selected_component");
+    if (!ourib_mca.requested || !first_rank || ourib_mca.final_totals.counters[OURIB_COUNT_PEERS] ||
+        !pml || !pml->mca_component_name[0] || strcmp(pml->mca_component_name, "ob1") == 0)
+        return;
+    OURIB_LOG(&ourib_mca.log, OURIB_LOG_WARNING,
+              "ourib was asked for but carried nothing: Open MPI chose the %s PML, which uses no "
+              "BTL. To use ourib, add --mca pml ob1 --mca osc rdma,sm",
+              pml->mca_component_name);
+}
+
+static int close_component(void)
+{
+    ourib_module_stop();
+    warn_if_bypassed();
+    if (config_read)
+        ourib_config_cleanup(&ourib_mca.config);
+    config_read = false;
+    return OPAL_SUCCESS;
+}
+
+mca_btl_base_component_t mca_btl_ourib_component = {
+    .btl_version =
+        {
+            MCA_BTL_DEFAULT_VERSION("ourib"),
+            .mca_open_component = open_component,
+            .mca_close_component = close_component,
+            .mca_register_component_params = register_component,
+        },
+    .btl_init = init_component,
+    .btl_progress = progress,
+};

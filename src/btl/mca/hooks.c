@@ -1,0 +1,93 @@
+#include "btl/mca/hooks.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "btl/mca/state.h"
+#include "device/memory.h"
+
+#include "opal/mca/memory/base/base.h"
+#include "opal/memoryhooks/memory.h"
+#include "opal/runtime/opal_params.h"
+
+static struct {
+    _Atomic(struct ourib_transport *) transport;
+    _Atomic(void *) test_page;
+    atomic_uint test_reports;
+    bool framework_open, registered, watching_forks;
+} hooks;
+
+/* This can run inside the allocator. */
+static void on_release(void *address, size_t length, void *context, bool from_allocator)
+{
+    struct ourib_transport *transport = atomic_load(&hooks.transport);
+    (void)context, (void)from_allocator;
+    if (transport)
+        ourib_transport_invalidate(transport, address, length);
+    else if (address == atomic_load(&hooks.test_page))
+        atomic_fetch_add(&hooks.test_reports, 1);
+}
+
+/* Another library may have replaced the hooks, and a stale registration would corrupt data. */
+static bool hooks_fire(void)
+{
+    const size_t size = (size_t)sysconf(_SC_PAGESIZE);
+    void *page = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (page == MAP_FAILED)
+        return false;
+    atomic_store(&hooks.test_page, page);
+    atomic_store(&hooks.test_reports, 0);
+    const bool advised =
+        madvise(page, size, MADV_DONTNEED) == 0 && atomic_exchange(&hooks.test_reports, 0);
+    const bool unmapped = munmap(page, size) == 0 && atomic_load(&hooks.test_reports);
+    return advised && unmapped;
+}
+
+bool ourib_hooks_open(void)
+{
+    const int needed = OPAL_MEMORY_FREE_SUPPORT | OPAL_MEMORY_MUNMAP_SUPPORT;
+    if (!ourib_mca.config.use_rcache || opal_leave_pinned == 0)
+        return false;
+    hooks.framework_open = mca_base_framework_open(&opal_memory_base_framework, 0) == OPAL_SUCCESS;
+    hooks.registered = hooks.framework_open &&
+                       (opal_mem_hooks_support_level() & needed) == needed &&
+                       opal_mem_hooks_register_release(on_release, NULL) == OPAL_SUCCESS;
+    if (hooks.registered && hooks_fire())
+        return true;
+    OURIB_LOG_ONCE(
+        &ourib_mca.log, ourib_mca.requested ? OURIB_LOG_WARNING : OURIB_LOG_DEVICE, "hooks",
+        "%s, so the registration cache is off and large messages are slower. "
+        "--mca btl_ourib_use_rcache 0 does the same without this message",
+        hooks.registered ? "Open MPI's memory hooks did not see a test page being unmapped; "
+                           "another library has replaced them"
+                         : "Open MPI's memory hooks are not available");
+    return false;
+}
+
+static void before_fork(void)
+{
+    static atomic_flag warned = ATOMIC_FLAG_INIT;
+    if (atomic_load(&hooks.transport) && !atomic_flag_test_and_set(&warned))
+        OURIB_LOG_ONCE(&ourib_mca.log, OURIB_LOG_WARNING, "fork",
+                       "the program calls fork(), and this kernel can then take registered pages "
+                       "from the parent, which corrupts messages. Use Linux 5.13 or later, or "
+                       "--mca btl_ourib_want_fork_support 1");
+}
+
+void ourib_hooks_attach(struct ourib_transport *transport)
+{
+    atomic_store(&hooks.transport, transport);
+    /* The C library forgets the handler when this component is unloaded. */
+    if (!hooks.watching_forks && !ourib_memory_fork_is_safe())
+        hooks.watching_forks = pthread_atfork(before_fork, NULL, NULL) == 0;
+}
+
+void ourib_hooks_close(void)
+{
+    atomic_store(&hooks.transport, NULL);
+    if (hooks.registered)
+        (void)opal_mem_hooks_unregister_release(on_release);
+    if (hooks.framework_open)
+        (void)mca_base_framework_close(&opal_memory_base_framework);
+    hooks.registered = hooks.framework_open = false;
+}

@@ -1,0 +1,39 @@
+#include "btl/mca/modex.h"
+
+#include <stdlib.h>
+
+#include "btl/mca/state.h"
+
+/* Open MPI 4.1's macros pass sizes through an int32_t. */
+#pragma GCC diagnostic ignored "-Wconversion"
+#pragma GCC diagnostic ignored "-Wsign-conversion"
+
+enum ourib_status ourib_modex_publish(const void *record, size_t size)
+{
+    int result;
+    OPAL_MODEX_SEND(result, OURIB_MODEX_SCOPE, &mca_btl_ourib_component.btl_version, record, size);
+    if (result == OPAL_SUCCESS)
+        return OURIB_OK;
+    OURIB_LOG(&ourib_mca.log, OURIB_LOG_ERROR, "Open MPI could not publish our address (code %d)",
+              result);
+    return OURIB_ERR_SYSTEM;
+}
+
+void ourib_modex_publish_absence(const char *host, const char *trouble)
+{
+    size_t size;
+    void *record = ourib_address_encode_absent(host, trouble, &size);
+    if (record)
+        (void)ourib_modex_publish(record, size);
+    free(record);
+}
+
+void *ourib_modex_look_up(struct ourib_name name, size_t *size, void *context)
+{
+    opal_process_name_t opal_name = ourib_mca_opal_name(name);
+    uint8_t *record = NULL;
+    int result;
+    (void)context;
+    OPAL_MODEX_RECV(result, &mca_btl_ourib_component.btl_version, &opal_name, &record, size);
+    return result == OPAL_SUCCESS ? record : NULL;
+}

@@ -1,0 +1,164 @@
+#include "btl/mca/module.h"
+
+#include <stdlib.h>
+
+#include "btl/mca/hooks.h"
+#include "btl/mca/modex.h"
+
+enum { DEFAULT_LATENCY = 3, WHY_SIZE = 768 };
+
+static struct ourib_peer *add_proc(opal_proc_t *proc)
+{
+    char why[WHY_SIZE];
+    struct ourib_peer *peer = ourib_transport_add_peer(
+        &ourib_mca.transport, ourib_mca_name(proc->proc_name), why, sizeof why);
+    if (!peer)
+        OURIB_LOG_ONCE(&ourib_mca.log, ourib_mca.requested ? OURIB_LOG_WARNING : OURIB_LOG_CONNECT,
+                       why, "ourib cannot be used with rank %u: %s", proc->proc_name.vpid, why);
+    return peer;
+}
+
+/* `reachable` is NULL when peers are added one by one, on first use. */
+static int add_procs(mca_btl_base_module_t *module, size_t count, opal_proc_t **procs,
+                     struct mca_btl_base_endpoint_t **endpoints, opal_bitmap_t *reachable)
+{
+    (void)module;
+    for (size_t i = 0; i < count; i++) {
+        endpoints[i] = ourib_mca_endpoint(add_proc(procs[i]));
+        const int result =
+            endpoints[i] && reachable ? opal_bitmap_set_bit(reachable, (int)i) : OPAL_SUCCESS;
+        if (result != OPAL_SUCCESS)
+            return result;
+    }
+    return OPAL_SUCCESS;
+}
+
+/* A peer keeps no reference to its proc, and its record must stay: it may have connected to us,
+ * and what we sent may be unacknowledged. Finalize frees them all. */
+static int del_procs(mca_btl_base_module_t *module, size_t count, opal_proc_t **procs,
+                     struct mca_btl_base_endpoint_t **endpoints)
+{
+    (void)module, (void)count, (void)procs, (void)endpoints;
+    return OPAL_SUCCESS;
+}
+
+static int register_error(mca_btl_base_module_t *module, mca_btl_base_module_error_cb_fn_t callback)
+{
+    (void)module;
+    ourib_mca.on_error = callback;
+    return OPAL_SUCCESS;
+}
+
+void ourib_module_raise(const struct ourib_peer *peer, enum ourib_status status)
+{
+    /* The PML takes this text for a format, so it holds nothing that a peer has sent. */
+    char text[128];
+    snprintf(text, sizeof text, "ourib: communication with rank %u has failed: %s", peer->name.rank,
+             ourib_status_name(status));
+    if (!ourib_mca.on_error) {
+        /* Only one-sided communication uses us, and it ignores a failed operation. */
+        fprintf(stderr, "%s\n", text);
+        exit(EXIT_FAILURE);
+    }
+    ourib_mca.on_error(&ourib_mca.module, MCA_BTL_ERROR_FLAGS_FATAL,
+                       opal_proc_for_name(ourib_mca_opal_name(peer->name)), text);
+}
+
+static void on_failure(struct ourib_peer *peer, enum ourib_status status, const char *why,
+                       void *context)
+{
+    (void)context;
+    OURIB_LOG(&ourib_mca.log, OURIB_LOG_ERROR, "%s", why);
+    ourib_module_raise(peer, status);
+}
+
+static void dump(mca_btl_base_module_t *module, struct mca_btl_base_endpoint_t *endpoint,
+                 int verbose)
+{
+    (void)module, (void)verbose;
+    ourib_report_dump(&ourib_mca.transport, ourib_mca_peer(endpoint), stderr);
+}
+
+static int finalize(mca_btl_base_module_t *module)
+{
+    (void)module;
+    ourib_module_stop();
+    return OPAL_SUCCESS;
+}
+
+static void fill_module(void)
+{
+    const struct ourib_config *config = &ourib_mca.config;
+    const bool threaded = ourib_mca.transport.engines[OURIB_LANE_MESSAGES].threaded;
+    const size_t one_packet = ourib_transport_eager_limit(&ourib_mca.transport);
+    const size_t most = config->max_send_size ? (size_t)config->max_send_size : one_packet;
+    const size_t eager =
+        config->eager_limit ? (size_t)config->eager_limit : OURIB_MIN(most, one_packet);
+    ourib_mca.module = (mca_btl_base_module_t){
+        .btl_component = &mca_btl_ourib_component,
+        .btl_eager_limit = eager,
+        .btl_rndv_eager_limit =
+            config->rndv_eager_limit ? OURIB_MIN((size_t)config->rndv_eager_limit, eager) : eager,
+        .btl_max_send_size = OURIB_MAX(most, eager),
+        /* ob1's pipeline of puts waits for ever if the receiver cannot register a piece. With it
+         * ruled out, a message whose buffer cannot be registered is copied instead. */
+        .btl_min_rdma_pipeline_size = SIZE_MAX,
+        .btl_rdma_pipeline_send_length = INT32_MAX,
+        .btl_rdma_pipeline_frag_size = INT32_MAX,
+        .btl_exclusivity = (uint32_t)config->exclusivity,
+        .btl_latency = config->latency ? (uint32_t)config->latency : DEFAULT_LATENCY,
+        .btl_bandwidth =
+            config->bandwidth ? (uint32_t)config->bandwidth : ourib_mca.ports.ports[0].megabits,
+        .btl_add_procs = add_procs,
+        .btl_del_procs = del_procs,
+        .btl_register_error = register_error,
+        .btl_dump = dump,
+        .btl_finalize = finalize,
+    };
+    ourib_messages_install(&ourib_mca.module, threaded);
+    ourib_onesided_install(&ourib_mca.module, threaded);
+}
+
+enum ourib_status ourib_module_start(bool threaded, char *why, size_t why_size)
+{
+    const struct ourib_transport_params params = {
+        .ports = &ourib_mca.ports,
+        .config = &ourib_mca.config,
+        .log = &ourib_mca.log,
+        .self = ourib_mca_name(OPAL_PROC_MY_NAME),
+        .job_size = ourib_compat_job_size(),
+        .threaded = threaded,
+        .may_cache = ourib_hooks_open(),
+        .upcalls = {.deliver = ourib_messages_deliver, .fail = on_failure},
+        .look_up = ourib_modex_look_up,
+    };
+    enum ourib_status status = ourib_transport_create(&ourib_mca.transport, &params, why, why_size);
+    if (status != OURIB_OK)
+        return status;
+    ourib_mca.running = true;
+    ourib_mca.leaving = false;
+    ourib_hooks_attach(&ourib_mca.transport);
+    fill_module();
+    size_t size;
+    const void *record = ourib_transport_address(&ourib_mca.transport, &size);
+    if ((status = ourib_modex_publish(record, size)) != OURIB_OK)
+        snprintf(why, why_size, "its address could not be published");
+    return status;
+}
+
+void ourib_module_stop(void)
+{
+    ourib_hooks_close();
+    if (ourib_mca.running) {
+        ourib_mca.leaving = true;
+        ourib_transport_leave(&ourib_mca.transport);
+        if (ourib_mca.config.report)
+            ourib_report_print(&ourib_mca.transport, stderr);
+        ourib_mca.final_totals = ourib_report_totals(&ourib_mca.transport);
+        ourib_mca.running = false;
+        ourib_transport_destroy(&ourib_mca.transport);
+        ourib_pool_cleanup(&ourib_mca.descriptors);
+        ourib_pool_cleanup(&ourib_mca.requests);
+    }
+    ourib_ports_close(&ourib_mca.ports, &ourib_mca.log);
+}

@@ -1,0 +1,178 @@
+/* The operations on registered memory: put, get and atomics. A registration's handle is its keys.
+ */
+#include "btl/mca/module.h"
+
+_Static_assert((int)MCA_BTL_REG_FLAG_LOCAL_WRITE == (int)OURIB_ACCESS_LOCAL_WRITE &&
+                   (int)MCA_BTL_REG_FLAG_REMOTE_READ == (int)OURIB_ACCESS_REMOTE_READ &&
+                   (int)MCA_BTL_REG_FLAG_REMOTE_WRITE == (int)OURIB_ACCESS_REMOTE_WRITE &&
+                   (int)MCA_BTL_REG_FLAG_REMOTE_ATOMIC == (int)OURIB_ACCESS_REMOTE_ATOMIC,
+               "access flags pass through unchanged");
+
+enum {
+    ALL_ACCESS = OURIB_ACCESS_LOCAL_WRITE | OURIB_ACCESS_REMOTE_READ | OURIB_ACCESS_REMOTE_WRITE |
+                 OURIB_ACCESS_REMOTE_ATOMIC
+};
+
+/* What all five operations are called with. */
+struct call {
+    struct mca_btl_base_endpoint_t *endpoint;
+    mca_btl_base_registration_handle_t *local_handle;
+    mca_btl_base_rdma_completion_fn_t callback;
+    void *context, *data;
+};
+
+struct request {
+    struct ourib_transfer transfer;
+    struct call call;
+};
+
+static struct ourib_registration *registration_of(mca_btl_base_registration_handle_t *handle)
+{
+    return handle ? OURIB_CONTAINER_OF(handle, struct ourib_registration, keys) : NULL;
+}
+
+static mca_btl_base_registration_handle_t *register_memory(mca_btl_base_module_t *module,
+                                                           struct mca_btl_base_endpoint_t *endpoint,
+                                                           void *address, size_t size,
+                                                           uint32_t flags)
+{
+    (void)module, (void)endpoint;
+    struct ourib_registration *registration =
+        ourib_transport_register(&ourib_mca.transport, address, size, flags & ALL_ACCESS);
+    return registration ? (mca_btl_base_registration_handle_t *)&registration->keys : NULL;
+}
+
+static int deregister_memory(mca_btl_base_module_t *module,
+                             mca_btl_base_registration_handle_t *handle)
+{
+    (void)module;
+    ourib_transport_deregister(&ourib_mca.transport, registration_of(handle));
+    return OPAL_SUCCESS;
+}
+
+static void complete(struct ourib_op *op)
+{
+    struct request *request = OURIB_CONTAINER_OF(op, struct request, transfer.op);
+    const struct call call = request->call;
+    const enum ourib_status status = op->status;
+    void *local = request->transfer.local;
+    ourib_pool_return(&ourib_mca.requests, request);
+    if (OURIB_UNLIKELY(ourib_mca.leaving))
+        return;
+    /* osc/rdma does not look at the status, so a failure would pass for success. */
+    if (OURIB_UNLIKELY(status != OURIB_OK))
+        ourib_module_raise(ourib_mca_peer(call.endpoint), status);
+    if (OURIB_LIKELY(call.callback))
+        call.callback(&ourib_mca.module, call.endpoint, local, call.local_handle, call.context,
+                      call.data, ourib_mca_code(status));
+}
+
+static int start(const struct ourib_transfer *transfer, const void *remote_handle,
+                 const struct call *call)
+{
+    if (OURIB_UNLIKELY(!remote_handle || (transfer->kind < OURIB_FETCH_ADD && !call->local_handle)))
+        return OPAL_ERR_BAD_PARAM;
+    struct request *request = ourib_pool_take(&ourib_mca.requests);
+    if (OURIB_UNLIKELY(!request))
+        return OPAL_ERR_OUT_OF_RESOURCE;
+    *request = (struct request){*transfer, *call};
+    request->transfer.op.complete = complete;
+    request->transfer.registration = registration_of(call->local_handle);
+    memcpy(&request->transfer.keys, remote_handle, sizeof request->transfer.keys);
+    const enum ourib_status status = ourib_transport_transfer(
+        &ourib_mca.transport, ourib_mca_peer(call->endpoint), &request->transfer);
+    if (OURIB_UNLIKELY(status != OURIB_OK))
+        ourib_pool_return(&ourib_mca.requests, request);
+    return ourib_mca_code(status);
+}
+
+static int put(mca_btl_base_module_t *module, struct mca_btl_base_endpoint_t *endpoint, void *local,
+               uint64_t remote, mca_btl_base_registration_handle_t *local_handle,
+               mca_btl_base_registration_handle_t *remote_handle, size_t size, int flags, int order,
+               mca_btl_base_rdma_completion_fn_t callback, void *context, void *data)
+{
+    (void)module, (void)flags, (void)order;
+    return start(
+        &(struct ourib_transfer){.kind = OURIB_PUT, .local = local, .remote = remote, .size = size},
+        remote_handle, &(struct call){endpoint, local_handle, callback, context, data});
+}
+
+static int get(mca_btl_base_module_t *module, struct mca_btl_base_endpoint_t *endpoint, void *local,
+               uint64_t remote, mca_btl_base_registration_handle_t *local_handle,
+               mca_btl_base_registration_handle_t *remote_handle, size_t size, int flags, int order,
+               mca_btl_base_rdma_completion_fn_t callback, void *context, void *data)
+{
+    (void)module, (void)flags, (void)order;
+    return start(
+        &(struct ourib_transfer){.kind = OURIB_GET, .local = local, .remote = remote, .size = size},
+        remote_handle, &(struct call){endpoint, local_handle, callback, context, data});
+}
+
+/* Only what every adapter with atomics can do is accepted: 64-bit add and compare-and-swap.
+ * osc/rdma builds the rest from those, but only after this code; NOT_AVAILABLE would make it loop.
+ */
+static int start_atomic(struct ourib_transfer transfer, int flags, const void *remote_handle,
+                        const struct call *call)
+{
+    if (flags & (MCA_BTL_ATOMIC_FLAG_32BIT | MCA_BTL_ATOMIC_FLAG_FLOAT) ||
+        transfer.remote % sizeof(uint64_t))
+        return OPAL_ERR_NOT_SUPPORTED;
+    transfer.size = sizeof(uint64_t);
+    return start(&transfer, remote_handle, call);
+}
+
+static int fetch_and_op(mca_btl_base_module_t *module, struct mca_btl_base_endpoint_t *endpoint,
+                        void *local, uint64_t remote,
+                        mca_btl_base_registration_handle_t *local_handle,
+                        mca_btl_base_registration_handle_t *remote_handle,
+                        mca_btl_base_atomic_op_t operation, uint64_t operand, int flags, int order,
+                        mca_btl_base_rdma_completion_fn_t callback, void *context, void *data)
+{
+    (void)module, (void)order;
+    if (operation != MCA_BTL_ATOMIC_ADD)
+        return OPAL_ERR_NOT_SUPPORTED;
+    return start_atomic(
+        (struct ourib_transfer){
+            .kind = OURIB_FETCH_ADD, .local = local, .remote = remote, .operand = operand},
+        flags, remote_handle, &(struct call){endpoint, local_handle, callback, context, data});
+}
+
+static int compare_and_swap(mca_btl_base_module_t *module, struct mca_btl_base_endpoint_t *endpoint,
+                            void *local, uint64_t remote,
+                            mca_btl_base_registration_handle_t *local_handle,
+                            mca_btl_base_registration_handle_t *remote_handle, uint64_t compare,
+                            uint64_t value, int flags, int order,
+                            mca_btl_base_rdma_completion_fn_t callback, void *context, void *data)
+{
+    (void)module, (void)order;
+    return start_atomic((struct ourib_transfer){.kind = OURIB_COMPARE_SWAP,
+                                                .local = local,
+                                                .remote = remote,
+                                                .operand = value,
+                                                .compare = compare},
+                        flags, remote_handle,
+                        &(struct call){endpoint, local_handle, callback, context, data});
+}
+
+void ourib_onesided_install(mca_btl_base_module_t *module, bool threaded)
+{
+    int allowed = ourib_mca.config.flags & (OURIB_FLAG_PUT | OURIB_FLAG_GET);
+    ourib_pool_init(&ourib_mca.requests, sizeof(struct request), threaded);
+    /* A put needs reads too, to learn that it has landed. */
+    for (unsigned i = 0; i < ourib_mca.ports.port_count; i++)
+        if (!ourib_mca.ports.ports[i].initiator_depth)
+            allowed = 0;
+    if (!allowed)
+        return;
+    module->btl_flags |= (uint32_t)allowed | OURIB_REMOTE_COMPLETION | MCA_BTL_FLAGS_ATOMIC_FOPS;
+    module->btl_atomic_flags = MCA_BTL_ATOMIC_SUPPORTS_ADD | MCA_BTL_ATOMIC_SUPPORTS_CSWAP;
+    module->btl_registration_handle_size = sizeof(struct ourib_keys);
+    /* Transfers are cut to the device's limit further down. */
+    module->btl_put_limit = module->btl_get_limit = SIZE_MAX;
+    module->btl_register_mem = register_memory;
+    module->btl_deregister_mem = deregister_memory;
+    module->btl_put = allowed & OURIB_FLAG_PUT ? put : NULL;
+    module->btl_get = allowed & OURIB_FLAG_GET ? get : NULL;
+    module->btl_atomic_fop = fetch_and_op;
+    module->btl_atomic_cswap = compare_and_swap;
+}
