@@ -128,8 +128,7 @@ static void log_failure(struct ourib_ports *ports, const struct ourib_survey *su
     }
     if (cure != NULL && cure[0] != '\0')
         ourib_text_append(text, sizeof text, "\n  Cure: %s.", cure);
-    OURIB_LOG_ONCE(survey->log, level, "no-usable-port", "%s has no usable RDMA port.%s",
-                   ports->host, text);
+    OURIB_LOG_ONCE(survey->log, level, "no-usable-port", "no usable RDMA port.%s", text);
 }
 
 static enum ourib_status take_ports(struct ourib_ports *ports, struct ourib_survey *survey,

@@ -17,6 +17,7 @@
 #include "device/survey.h"
 #include "device/sysfs.h"
 #include "ini/keys.h"
+#include "tools/budget.h"
 #include "tools/cli.h"
 #include "util/text.h"
 
@@ -201,9 +202,9 @@ static void inspect_survey(struct ourib_report *report, struct ourib_survey *sur
 {
     const struct ourib_port *first = try_ports(survey);
 
-    ourib_report_set((struct ourib_topic){report, OURIB_SCOPE_HOST, ""}, "peers", OURIB_TYPE_NUMBER,
-                     "%u", peers);
-    if (first == NULL && crashing == NULL)
+    if (first != NULL)
+        ourib_budget_inspect(report, first, peers);
+    else if (crashing == NULL)
         ourib_survey_explain_failure(survey);
     if (survey->card_count > 0)
         ourib_health_check_bus(&survey->findings, OURIB_NOTE);

@@ -1,6 +1,7 @@
 # All but the two programs' main files and the doctor's use of MPI.
 noinst_LIBRARIES += libourib-tools.a
 libourib_tools_a_SOURCES = \
+	src/tools/budget.c src/tools/budget.h \
 	src/tools/child.c src/tools/child.h \
 	src/tools/cli.c src/tools/cli.h \
 	src/tools/compare.c \

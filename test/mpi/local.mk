@@ -15,6 +15,9 @@ test_mpi_mpi_check_SOURCES = \
 	test/mpi/threads.c
 test_mpi_mpi_check_LDADD = $(MPI_LIBS)
 
+MPI_TARGETS += test/mpi/counters
+test_mpi_counters_LDADD = $(MPI_LIBS)
+
 test/mpi/%.o test/bench/%.o: FOLDER_CPPFLAGS = $(MPI_CPPFLAGS)
 
 check_PROGRAMS += $(MPI_TARGETS)

@@ -6,3 +6,7 @@ test_unit_device_rcache_hits_LDADD = libourib.a
 export OURIB_TEST_CFLAGS = $(CFLAGS) $(INSTRUMENT_FLAGS)
 TESTS += test/unit/device/rcache test/unit/device/rcache_cost.sh
 EXTRA_DIST += test/unit/device/rcache_cost.sh
+
+check_PROGRAMS += test/unit/device/tools
+test_unit_device_tools_LDADD = libourib-tools.a $(OURIB_LIBS) $(CMOCKA_LIBS)
+TESTS += test/unit/device/tools

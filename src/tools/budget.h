@@ -1,0 +1,12 @@
+/* The memory that a job would pin on this host, against the limit. */
+#ifndef OURIB_TOOLS_BUDGET_H
+#define OURIB_TOOLS_BUDGET_H
+
+#include "device/port.h"
+#include "tools/report.h"
+
+/* For a rank that talks to `peers` others through `port`, which has been tried. */
+void ourib_budget_inspect(struct ourib_report *report, const struct ourib_port *port,
+                          unsigned peers);
+
+#endif
