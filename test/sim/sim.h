@@ -69,6 +69,7 @@ void sim_enter(const char *host);
  *         post_delay_us= completion_delay_us=                         random, up to this
  *         lose_disconnect=1                disconnect events never come
  *         trace=1                          says why each call or work request fails
+ *         trace=2                          and shows each RC queue pair that reaches RTS
  *         report=1                         each process prints its counters at exit */
 int sim_do(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
