@@ -94,7 +94,7 @@ static int create_channel(struct channel *handle)
     struct sim_cm_channel *channel =
         sim_object_create(SIM_CM_CHANNEL, sizeof *channel, NULL, handle);
     error = sim_events_open(&channel->events, channel->object.process);
-    *handle = (struct channel){{channel->events.fd[0]}, sim_ref(channel)};
+    *handle = (struct channel){{channel->events.fd}, sim_ref(channel)};
     if (error)
         sim_object_destroy(&channel->object);
     return error;

@@ -33,7 +33,7 @@ static int create_channel(struct channel *handle)
     }
     context->users++;
     handle->object = sim_ref(channel);
-    handle->verbs.fd = channel->events.fd[0];
+    handle->verbs.fd = channel->events.fd;
     return 0;
 }
 

@@ -313,7 +313,7 @@ static int open_context(struct context *handle, bool internal)
     if (error)
         sim_object_destroy(&context->object);
     else
-        verbs->async_fd = context->events.fd[0];
+        verbs->async_fd = context->events.fd;
     return error;
 }
 

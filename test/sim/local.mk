@@ -37,3 +37,8 @@ sim: test/sim/preload.so$(EXEEXT) test/sim/launch$(EXEEXT)
 .PHONY: sim
 
 EXTRA_DIST += scripts/sim
+
+check_PROGRAMS += test/sim/conformance
+test_sim_conformance_SOURCES = test/sim/conformance.c test/sim/pair.c test/sim/pair.h
+test_sim_conformance_CFLAGS = $(sim_plain_flags)
+test_sim_conformance_LDADD = $(RDMACM_LIBS) $(VERBS_LIBS)

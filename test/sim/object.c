@@ -247,28 +247,37 @@ void sim_timers_stop(void)
     timers.stop = false;
 }
 
+/* One descriptor is both ends: closing it must not wake a thread that still waits on it. */
 int sim_events_open(struct sim_events *events, uint32_t process)
 {
+    int ends[2];
+    if (syscall(SYS_pipe2, ends, O_CLOEXEC))
+        return errno;
+    char path[SIM_NAME];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", ends[0]);
     events->process = process;
-    return pipe2(events->fd, O_CLOEXEC) ? errno : 0;
+    events->fd = (int)syscall(SYS_openat, AT_FDCWD, path, O_RDWR | O_CLOEXEC);
+    int error = events->fd < 0 ? errno : 0;
+    syscall(SYS_close, ends[0]);
+    syscall(SYS_close, ends[1]);
+    return error;
 }
 
 void sim_events_close(struct sim_events *events)
 {
     sim_fifo_clear(&events->queue);
-    syscall(SYS_close, events->fd[0]);
-    syscall(SYS_close, events->fd[1]);
+    syscall(SYS_close, events->fd);
 }
 
 static void ring(const struct sim_events *events)
 {
     const struct sim_process *process = sim_at(events->process);
     if (process->pid == sim_pid) {
-        syscall(SYS_write, events->fd[1], "", 1);
+        syscall(SYS_write, events->fd, "", 1);
         return;
     }
     char path[SIM_NAME];
-    snprintf(path, sizeof path, "/proc/%u/fd/%d", process->pid, events->fd[1]);
+    snprintf(path, sizeof path, "/proc/%u/fd/%d", process->pid, events->fd);
     long fd = process->dead ? -1 : syscall(SYS_openat, AT_FDCWD, path, O_RDWR | O_CLOEXEC);
     if (fd < 0)
         return;
@@ -292,11 +301,11 @@ static void drop_event(struct sim_events *events, struct sim_event *previous,
     sim_free(event);
     if (events->queue.count)
         return;
-    struct pollfd rung = {.fd = events->fd[0], .events = POLLIN};
+    struct pollfd rung = {.fd = events->fd, .events = POLLIN};
     struct timespec no_wait = {0};
     char byte;
     if (syscall(SYS_ppoll, &rung, 1, &no_wait, NULL, 0) != 0)
-        syscall(SYS_read, events->fd[0], &byte, 1);
+        syscall(SYS_read, events->fd, &byte, 1);
 }
 
 void sim_events_purge(struct sim_events *events, const struct sim_object *object,
@@ -320,7 +329,7 @@ static bool is_empty(const struct sim_events *events)
 int sim_events_wait(const struct sim_events *events)
 {
     while (is_empty(events)) {
-        struct pollfd readable = {.fd = events->fd[0], .events = POLLIN};
+        struct pollfd readable = {.fd = events->fd, .events = POLLIN};
         if (fcntl(readable.fd, F_GETFL) & O_NONBLOCK)
             return sim_result(EAGAIN);
         if (poll(&readable, 1, -1) < 0 && errno != EINTR)

@@ -117,7 +117,7 @@ struct sim_event {
 struct sim_events {
     struct sim_fifo queue;
     uint32_t process;
-    int fd[2];
+    int fd;
 };
 
 int sim_events_open(struct sim_events *events, uint32_t process);
