@@ -229,11 +229,11 @@ static enum ourib_status advance(struct ourib_connector *connector, struct ourib
         return on_answer(connector, entry, event) ? OURIB_OK
                                                   : explain(connector, entry, &event->head);
     case RDMA_CM_EVENT_CONNECT_ERROR:
-        explain(connector, entry, &event->head);
+        if (!station->port->settings.rdmacm_reject_causes_connect_error.value)
+            return explain(connector, entry, &event->head);
         /* Such a card cannot tell a lost tie from a fault. */
-        return station->port->settings.rdmacm_reject_causes_connect_error.value
-                   ? OURIB_AGAIN
-                   : OURIB_ERR_UNREACHABLE;
+        return ourib_why_set(&connector->why, OURIB_AGAIN, "%s rejected the connection",
+                             ourib_ip_describe(entry->way.remote).text);
     case RDMA_CM_EVENT_ADDR_CHANGE:
     case RDMA_CM_EVENT_TIMEWAIT_EXIT:
         return OURIB_OK;

@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034
 # What the scripts in this folder share. They run from the build folder, and do their work in a
 # scratch folder that also stands for the installation and the user's home.
 set -euo pipefail

@@ -28,5 +28,5 @@ ompi_info --param btl ourib --level 9 --parsable |
         }' | sort > registered
 
 grep -q if_include registered || fail "ompi_info does not show the component"
-grep '^| `[a-z_]*` | [^|]*| [1-9] |' "$SOURCE/docs/parameters.md" | sort | diff - registered
+grep '^| .[a-z_]*. | [^|]*| [1-9] |' "$SOURCE/docs/parameters.md" | sort | diff - registered
 echo "$(wc -l < registered) parameters agree"
