@@ -50,6 +50,7 @@ include test/unit/local.mk
 include test/sim/local.mk
 include test/protocol/local.mk
 include test/mpi/local.mk
+include test/field/local.mk
 include test/config/local.mk
 include test/fuzz/local.mk
 include test/bench/local.mk

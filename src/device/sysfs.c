@@ -10,7 +10,7 @@
 
 static const char *root(void)
 {
-    const char *path = secure_getenv("SYSFS_PATH");
+    const char *path = getenv("SYSFS_PATH");
     return path != NULL ? path : "/sys";
 }
 
@@ -68,12 +68,13 @@ void ourib_sysfs_list(const char *directory, void (*visit)(void *context, const 
     char path[PATH_MAX];
 
     snprintf(path, sizeof path, "%s/%s", root(), directory);
-    DIR *stream = opendir(path);
-    if (stream == NULL)
-        return;
-    for (const struct dirent *entry; (entry = readdir(stream)) != NULL;) {
-        if (entry->d_name[0] != '.')
-            visit(context, entry->d_name);
+    struct dirent **entries;
+    const int count = scandir(path, &entries, NULL, versionsort);
+    for (int i = 0; i < count; i++) {
+        if (entries[i]->d_name[0] != '.')
+            visit(context, entries[i]->d_name);
+        free(entries[i]);
     }
-    closedir(stream);
+    if (count >= 0)
+        free((void *)entries);
 }

@@ -15,7 +15,7 @@ OURIB_PRINTF(3, 4) bool ourib_sysfs_link(char *text, size_t size, const char *fo
 
 OURIB_PRINTF(1, 2) bool ourib_sysfs_exists(const char *format, ...);
 
-/* Calls `visit` with each name in a directory. */
+/* Calls `visit` with each name in a directory, in order. */
 void ourib_sysfs_list(const char *directory, void (*visit)(void *context, const char *name),
                       void *context);
 

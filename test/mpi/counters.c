@@ -78,7 +78,8 @@ static void check_counters(void)
            SMALL_MESSAGES);
     expect("get_bytes after small messages", counter("get_bytes"), 0, 0);
     bounce(LARGE, LARGE_MESSAGES);
-    expect("peers", counter("peers"), 1, 1);
+    /* A counter starts with its handle, and by then rank 1 may have been contacted already. */
+    expect("peers", counter("peers"), rank == 0, 1);
     expect("get_bytes", counter("get_bytes"), large_bytes, large_bytes);
     expect("put_bytes", counter("put_bytes"), 0, 0);
     expect("rcache_misses", counter("rcache_misses"), 1, 2);

@@ -1,0 +1,13 @@
+# The field cases, replayed with mpirun on the simulated fabric.
+FIELD_TESTS = \
+	test/field/D10-bypassed.sh \
+	test/field/D9-not-asked-for.sh \
+	test/field/F1-missing-node.sh \
+	test/field/F2-tavor-ignored.sh \
+	test/field/F3-one-new-card.sh \
+	test/field/F4-ud-refused.sh \
+	test/field/F5-back-to-back.sh \
+	test/field/counters-and-verbosity.sh \
+	test/field/tools.sh
+TESTS += $(FIELD_TESTS)
+EXTRA_DIST += $(FIELD_TESTS) test/field/helpers.sh
