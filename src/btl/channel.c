@@ -53,11 +53,11 @@ unsigned ourib_channel_path_rank(const struct ourib_channel *channel, struct our
 
 /* The best link that is up and uses none of the given ports. Of two links on one path, which only
  * a channel to itself has, either will do. */
-static struct ourib_rc_link *best_link(const struct ourib_channel *channel, unsigned local_ports,
-                                       unsigned remote_ports)
+static struct ourib_link *best_link(const struct ourib_channel *channel, unsigned local_ports,
+                                    unsigned remote_ports)
 {
-    struct ourib_rc_link *best = NULL;
-    for (struct ourib_rc_link *link = channel->links; link; link = link->next) {
+    struct ourib_link *best = NULL;
+    for (struct ourib_link *link = channel->links; link; link = link->next) {
         if (link->state != OURIB_LINK_UP || local_ports >> link->path.local & 1 ||
             remote_ports >> link->path.remote & 1)
             continue;
@@ -70,20 +70,20 @@ static struct ourib_rc_link *best_link(const struct ourib_channel *channel, unsi
 
 void ourib_channel_choose_links(struct ourib_channel *channel)
 {
-    struct ourib_rc_link *primary = best_link(channel, 0, 0);
+    struct ourib_link *primary = best_link(channel, 0, 0);
     if (primary != channel->link)
         ourib_send_return_spares(channel);
     channel->link = primary;
     channel->spare_pool = primary ? &primary->rail->small : NULL;
     channel->open = false;
     channel->stripe_count = 0;
-    for (struct ourib_rc_link *link = channel->links; link; link = link->next) {
+    for (struct ourib_link *link = channel->links; link; link = link->next) {
         link->stripes = false;
         link->load = 0;
     }
     /* Stripes share no port, and stay off cards that are further away than the primary's. */
     unsigned local_ports = 0, remote_ports = 0;
-    for (struct ourib_rc_link *link = primary; link;
+    for (struct ourib_link *link = primary; link;
          link = best_link(channel, local_ports, remote_ports)) {
         local_ports |= 1U << link->path.local;
         remote_ports |= 1U << link->path.remote;
@@ -101,7 +101,7 @@ void ourib_channel_flush(struct ourib_channel *channel)
         ourib_channel_alert(channel);
     }
     /* Last, since the packets above may have carried what was due. */
-    for (struct ourib_rc_link *link = channel->links; link; link = link->next)
+    for (struct ourib_link *link = channel->links; link; link = link->next)
         if (link->due)
             ourib_update_send(link);
 }
@@ -166,7 +166,7 @@ void ourib_channel_fail(struct ourib_channel *channel, enum ourib_status status,
     ourib_channel_note_trouble(channel, text);
     channel->failure = status;
     channel->failure_due = true;
-    for (struct ourib_rc_link *link = channel->links; link; link = link->next) {
+    for (struct ourib_link *link = channel->links; link; link = link->next) {
         link->foreseen = true;
         ourib_link_fail(link, "the peer was given up");
     }

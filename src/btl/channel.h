@@ -43,7 +43,7 @@ struct ourib_search {
 struct ourib_channel {
     /* Sending and acknowledging a small message touches these. */
     struct ourib_engine *engine;
-    struct ourib_rc_link *link;           /* the best one that is up, or NULL */
+    struct ourib_link *link;              /* the best one that is up, or NULL */
     struct ourib_packet *spare;           /* small, and pinned on that link's rail */
     struct ourib_packet *log, **log_end;  /* sent and not yet acknowledged, oldest first */
     uint32_t next_sequence, acknowledged; /* the ends of the log */
@@ -78,7 +78,7 @@ struct ourib_channel {
     uint32_t held, held_bytes;
     uint64_t burst_time;
 
-    struct ourib_rc_link *links;
+    struct ourib_link *links;
     struct ourib_list transfers; /* with pieces still to issue */
     struct ourib_list orphans;   /* pieces that have lost their link */
     struct ourib_list awaiting;  /* operations that wait for the peer's reply */

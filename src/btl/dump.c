@@ -24,7 +24,7 @@ static const char *state_of(const struct ourib_channel *channel)
     return channel->was_connected ? "reconnecting" : "connecting";
 }
 
-static void dump_link(struct ourib_dump *dump, const struct ourib_rc_link *link)
+static void dump_link(struct ourib_dump *dump, const struct ourib_link *link)
 {
     static const char *const states[] = {"connecting", "greeting", "up",
                                          "failed",     "draining", "destroyed"};
@@ -54,7 +54,7 @@ struct ourib_dump ourib_dump_channel(const struct ourib_channel *channel)
                       length_of(&channel->backlog), channel->unposted, channel->transfer_count,
                       length_of(&channel->awaiting), channel->expected, arrivals,
                       channel->ring.block.mr ? "yes" : "no");
-    for (const struct ourib_rc_link *link = channel->links; link; link = link->next)
+    for (const struct ourib_link *link = channel->links; link; link = link->next)
         dump_link(&dump, link);
     if (channel->trouble)
         ourib_text_append(dump.text, sizeof dump.text, "\n  last trouble: %s", channel->trouble);

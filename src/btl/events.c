@@ -21,7 +21,7 @@ static void fail_links_on(struct ourib_service *service, unsigned port, const ch
         for (struct ourib_channel *channel = atomic_load(&service->engines[lane].channels); channel;
              channel = channel->next) {
             ourib_channel_lock(channel);
-            for (struct ourib_rc_link *link = channel->links; link; link = link->next) {
+            for (struct ourib_link *link = channel->links; link; link = link->next) {
                 if (link->path.local != port || link->state > OURIB_LINK_FAILED)
                     continue;
                 link->foreseen = true;
@@ -147,7 +147,7 @@ static void on_queue_pair_event(const struct ibv_async_event *event)
     /* The datagram queue pairs are the connector's, which learns from its completions. */
     if (event->element.qp->qp_type != IBV_QPT_RC)
         return;
-    struct ourib_rc_link *link = event->element.qp->qp_context;
+    struct ourib_link *link = event->element.qp->qp_context;
     ourib_channel_lock(link->channel);
     link->last_taken |= event->event_type == IBV_EVENT_QP_LAST_WQE_REACHED;
     ourib_link_fail(link, "%s",

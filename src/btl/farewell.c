@@ -9,7 +9,7 @@ static const uint64_t courtesy = 100 * OURIB_MILLISECOND;
 enum { NAP_NANOSECONDS = 50000 };
 
 /* Returns whether the peer's adapter has the link's goodbye. */
-static bool close_link(struct ourib_rc_link *link)
+static bool close_link(struct ourib_link *link)
 {
     if (link->goodbye == OURIB_GOODBYE_UNSAID) {
         if (!ourib_channel_has_unposted(link->channel))
@@ -30,7 +30,7 @@ static bool close_channel(struct ourib_channel *channel, uint64_t now)
     if (channel->owed && channel->link)
         ourib_link_request_update(channel->link, OURIB_DUE_COUNTS);
     bool closed = true;
-    for (struct ourib_rc_link *link = channel->links; link; link = link->next)
+    for (struct ourib_link *link = channel->links; link; link = link->next)
         if (link->state == OURIB_LINK_UP)
             closed &= close_link(link);
     ourib_channel_flush(channel);

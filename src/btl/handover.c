@@ -36,7 +36,7 @@ static enum ourib_status on_create(void *context, const struct ourib_route *rout
         return OURIB_ERR_NO_MEMORY;
     }
     struct ourib_offer offer;
-    struct ourib_rc_link *link = NULL;
+    struct ourib_link *link = NULL;
     hold(service, channel);
     const bool given_up = channel->failure != OURIB_OK;
     ourib_channel_unlock(channel);
@@ -57,7 +57,7 @@ static enum ourib_status on_create(void *context, const struct ourib_route *rout
 
 static enum ourib_status on_arm(void *context, void *handle)
 {
-    struct ourib_rc_link *link = handle;
+    struct ourib_link *link = handle;
     hold(context, link->channel);
     const enum ourib_status status = ourib_link_arm(link);
     let_go(context, link->channel);
@@ -77,7 +77,7 @@ static void note_usage(struct ourib_port_usage *usage, const struct ourib_agreem
 static void on_established(void *context, void *handle, const struct ourib_agreement *agreement)
 {
     struct ourib_service *service = context;
-    struct ourib_rc_link *link = handle;
+    struct ourib_link *link = handle;
     struct ourib_channel *channel = link->channel;
     note_usage(&service->usage[link->path.local], agreement);
     hold(service, channel);
@@ -96,7 +96,7 @@ static void on_established(void *context, void *handle, const struct ourib_agree
 
 static void on_closed(void *context, void *handle, const char *why)
 {
-    struct ourib_rc_link *link = handle;
+    struct ourib_link *link = handle;
     hold(context, link->channel);
     link->attached = false;
     /* The end that saw the fault reports it. */

@@ -6,14 +6,14 @@
 #include "btl/memory.h"
 #include "util/lock.h"
 
-struct ourib_rc_link;
+struct ourib_link;
 struct ourib_rail;
 
 /* A received packet: in a posted buffer, whose address is the work request's ID, or copied to the
  * heap to wait there. */
 struct ourib_arrival {
     struct ourib_arrival *next;
-    struct ourib_rc_link *link; /* that lent the buffer; NULL for a copy */
+    struct ourib_link *link; /* that lent the buffer; NULL for a copy */
     uint32_t key;
     _Alignas(16) struct ourib_header header;
     unsigned char payload[];

@@ -17,12 +17,12 @@ enum {
     SERIAL_SHIFT = 40,
 };
 
-static uint32_t queue_entries(const struct ourib_rc_link *link)
+static uint32_t queue_entries(const struct ourib_link *link)
 {
     return link->depth + link->inbox.count;
 }
 
-static enum ourib_status make_inbox(struct ourib_rc_link *link, char *why, size_t why_size)
+static enum ourib_status make_inbox(struct ourib_link *link, char *why, size_t why_size)
 {
     const struct ourib_rail *rail = link->rail;
     const struct ourib_sizing *sizing = &rail->engine->sizing;
@@ -43,7 +43,7 @@ static enum ourib_status make_inbox(struct ourib_rc_link *link, char *why, size_
     return OURIB_OK;
 }
 
-static enum ourib_status make_queue_pair(struct ourib_rc_link *link, char *why, size_t why_size)
+static enum ourib_status make_queue_pair(struct ourib_link *link, char *why, size_t why_size)
 {
     struct ourib_rail *rail = link->rail;
     link->queue = ourib_rail_reserve(rail, queue_entries(link), why, why_size);
@@ -87,7 +87,7 @@ static uint16_t choose_depth(const struct ourib_rail *rail)
     return (uint16_t)depth;
 }
 
-static void init_fields(struct ourib_rc_link *link, struct ourib_channel *channel,
+static void init_fields(struct ourib_link *link, struct ourib_channel *channel,
                         struct ourib_path path)
 {
     struct ourib_engine *engine = channel->engine;
@@ -95,7 +95,7 @@ static void init_fields(struct ourib_rc_link *link, struct ourib_channel *channe
     const uint16_t depth = choose_depth(rail);
     /* The serial number keeps a completion of an earlier queue pair from being taken for ours. */
     const uint64_t first_id = ++engine->link_serial << SERIAL_SHIFT | 1;
-    *link = (struct ourib_rc_link){
+    *link = (struct ourib_link){
         .last_id = first_id,
         .id_limit = first_id + (uint64_t)depth * OURIB_LINK_ID_STEP,
         .signal_mask = (depth / 2U - 1) * OURIB_LINK_ID_STEP,
@@ -112,7 +112,7 @@ static void init_fields(struct ourib_rc_link *link, struct ourib_channel *channe
     ourib_list_init(&link->works);
 }
 
-static struct ourib_offer make_offer(const struct ourib_rc_link *link)
+static struct ourib_offer make_offer(const struct ourib_link *link)
 {
     const struct ourib_rail *rail = link->rail;
     const uint64_t probe = (uintptr_t)rail->probe.bytes;
@@ -126,12 +126,12 @@ static struct ourib_offer make_offer(const struct ourib_rc_link *link)
     };
 }
 
-struct ourib_rc_link *ourib_link_create(struct ourib_channel *channel, struct ourib_path path,
-                                        struct ourib_offer *offer, char *why, size_t why_size)
+struct ourib_link *ourib_link_create(struct ourib_channel *channel, struct ourib_path path,
+                                     struct ourib_offer *offer, char *why, size_t why_size)
 {
     if (ourib_rail_start(&channel->engine->rails[path.local], why, why_size) != OURIB_OK)
         return NULL;
-    struct ourib_rc_link *link = malloc(sizeof *link);
+    struct ourib_link *link = malloc(sizeof *link);
     if (!link) {
         snprintf(why, why_size, "%s", ourib_status_name(OURIB_ERR_NO_MEMORY));
         return NULL;
@@ -150,7 +150,7 @@ struct ourib_rc_link *ourib_link_create(struct ourib_channel *channel, struct ou
     return link;
 }
 
-enum ourib_status ourib_link_arm(struct ourib_rc_link *link)
+enum ourib_status ourib_link_arm(struct ourib_link *link)
 {
     const int posted = ourib_inbox_refill(&link->inbox);
     if (posted >= 0)
@@ -159,7 +159,7 @@ enum ourib_status ourib_link_arm(struct ourib_rc_link *link)
     return OURIB_ERR_DEVICE;
 }
 
-static bool accept_offer(struct ourib_rc_link *link, const struct ourib_offer *offer)
+static bool accept_offer(struct ourib_link *link, const struct ourib_offer *offer)
 {
     enum { SMALLEST_BUFFER = OURIB_HEADER_SIZE + OURIB_BUFFER_SIZE_MIN, SMALLEST_LOG2 = 8 };
     struct ourib_channel *channel = link->channel;
@@ -182,7 +182,7 @@ static bool accept_offer(struct ourib_rc_link *link, const struct ourib_offer *o
     return true;
 }
 
-void ourib_link_establish(struct ourib_rc_link *link, const struct ourib_agreement *agreement)
+void ourib_link_establish(struct ourib_link *link, const struct ourib_agreement *agreement)
 {
     struct ourib_channel *channel = link->channel;
     struct ourib_offer offer;
@@ -201,7 +201,7 @@ void ourib_link_establish(struct ourib_rc_link *link, const struct ourib_agreeme
     }
 }
 
-void ourib_link_come_up(struct ourib_rc_link *link)
+void ourib_link_come_up(struct ourib_link *link)
 {
     link->state = OURIB_LINK_UP;
     link->was_up = true;
@@ -210,7 +210,7 @@ void ourib_link_come_up(struct ourib_rc_link *link)
     ourib_channel_alert(link->channel);
 }
 
-void ourib_link_fail(struct ourib_rc_link *link, const char *format, ...)
+void ourib_link_fail(struct ourib_link *link, const char *format, ...)
 {
     if (link->state >= OURIB_LINK_FAILED)
         return;
@@ -231,7 +231,7 @@ static bool is_permanent(enum ibv_wc_status status)
            status == IBV_WC_REM_ACCESS_ERR;
 }
 
-void ourib_link_fail_completion(struct ourib_rc_link *link, const struct ibv_wc *completion)
+void ourib_link_fail_completion(struct ourib_link *link, const struct ibv_wc *completion)
 {
     if (link->state >= OURIB_LINK_FAILED)
         return;
@@ -246,12 +246,12 @@ void ourib_link_fail_completion(struct ourib_rc_link *link, const struct ibv_wc 
         ourib_link_fail(link, "%s (%s)", meaning, name);
 }
 
-void ourib_link_fail_post(struct ourib_rc_link *link, int error)
+void ourib_link_fail_post(struct ourib_link *link, int error)
 {
     ourib_link_fail(link, "ibv_post_send failed: %s", strerror(error < 0 ? errno : error));
 }
 
-void ourib_link_halt(struct ourib_rc_link *link)
+void ourib_link_halt(struct ourib_link *link)
 {
     struct ibv_qp_attr attr = {.qp_state = IBV_QPS_ERR};
     /* If the adapter refuses, it sends no event either; destroying the queue pair stops it. */
@@ -259,7 +259,7 @@ void ourib_link_halt(struct ourib_rc_link *link)
         link->last_taken = true;
 }
 
-void ourib_link_destroy_queue_pair(struct ourib_rc_link *link)
+void ourib_link_destroy_queue_pair(struct ourib_link *link)
 {
     struct ourib_rail *rail = link->rail;
     /* Some providers drop a queue pair's completions with it, and others leave them. */
@@ -271,7 +271,7 @@ void ourib_link_destroy_queue_pair(struct ourib_rc_link *link)
     ourib_lock_drop(&rail->lock, rail->engine->threaded);
 }
 
-void ourib_link_free(struct ourib_rc_link *link)
+void ourib_link_free(struct ourib_link *link)
 {
     if (link->queue)
         ourib_rail_release(link->queue, queue_entries(link));
@@ -280,7 +280,7 @@ void ourib_link_free(struct ourib_rc_link *link)
     free(link);
 }
 
-void ourib_link_complete(struct ourib_rc_link *link, const struct ibv_wc *completion)
+void ourib_link_complete(struct ourib_link *link, const struct ibv_wc *completion)
 {
     struct ourib_channel *channel = link->channel;
     const uint64_t id = completion->wr_id, span = (uint64_t)link->depth * OURIB_LINK_ID_STEP;
@@ -304,13 +304,13 @@ void ourib_link_complete(struct ourib_rc_link *link, const struct ibv_wc *comple
         ourib_channel_schedule(channel);
 }
 
-void ourib_link_request_update(struct ourib_rc_link *link, uint8_t due)
+void ourib_link_request_update(struct ourib_link *link, uint8_t due)
 {
     link->due |= due;
     ourib_channel_schedule(link->channel);
 }
 
-struct ourib_work *ourib_link_take_work(struct ourib_rc_link *link, bool with_bounce)
+struct ourib_work *ourib_link_take_work(struct ourib_link *link, bool with_bounce)
 {
     struct ourib_engine *engine = link->rail->engine;
     /* The link's own completions bring the channel back. */
@@ -331,7 +331,7 @@ struct ourib_work *ourib_link_take_work(struct ourib_rc_link *link, bool with_bo
     return work;
 }
 
-void ourib_link_drop_work(struct ourib_rc_link *link, struct ourib_work *work)
+void ourib_link_drop_work(struct ourib_link *link, struct ourib_work *work)
 {
     if (work->bounce) {
         ourib_packet_return(work->bounce);
@@ -341,7 +341,7 @@ void ourib_link_drop_work(struct ourib_rc_link *link, struct ourib_work *work)
     ourib_pool_return(&link->rail->engine->works, work);
 }
 
-void ourib_link_post_work(struct ourib_rc_link *link, struct ourib_work *work,
+void ourib_link_post_work(struct ourib_link *link, struct ourib_work *work,
                           struct ibv_send_wr *request)
 {
     /* An iWARP adapter completes a send or a write without waiting for the other side. */
@@ -352,7 +352,7 @@ void ourib_link_post_work(struct ourib_rc_link *link, struct ourib_work *work,
     work->id = link->last_id;
 }
 
-bool ourib_link_send_copy(struct ourib_rc_link *link, struct ourib_header *header, bool watched)
+bool ourib_link_send_copy(struct ourib_link *link, struct ourib_header *header, bool watched)
 {
     const uint32_t size = OURIB_HEADER_SIZE + ourib_shape_length(le32toh(header->shape));
     struct ourib_work *work = NULL;
@@ -374,7 +374,7 @@ bool ourib_link_send_copy(struct ourib_rc_link *link, struct ourib_header *heade
     return true;
 }
 
-void ourib_link_post_probe(struct ourib_rc_link *link, struct ourib_work *work)
+void ourib_link_post_probe(struct ourib_link *link, struct ourib_work *work)
 {
     const struct ourib_block *probe = &link->rail->probe;
     struct ibv_sge scatter = {(uintptr_t)probe->bytes + OURIB_CACHE_LINE, 1, probe->mr->lkey};
@@ -387,7 +387,7 @@ void ourib_link_post_probe(struct ourib_rc_link *link, struct ourib_work *work)
     ourib_link_post_work(link, work, &request);
 }
 
-bool ourib_link_probe(struct ourib_rc_link *link)
+bool ourib_link_probe(struct ourib_link *link)
 {
     if (link->state != OURIB_LINK_UP || !ourib_link_has_room(link, 1) ||
         !link->rail->port->initiator_depth)

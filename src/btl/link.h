@@ -42,7 +42,7 @@ struct ourib_work {
     bool round_trip; /* its completion proves that the peer's adapter answers */
 };
 
-struct ourib_rc_link {
+struct ourib_link {
     /* What posting a packet touches. */
     struct ibv_qp *qp;
     uint64_t last_id, id_limit; /* the send queue is full when they meet */
@@ -55,7 +55,7 @@ struct ourib_rc_link {
 
     struct ourib_channel *channel;
     struct ourib_rail *rail;
-    struct ourib_rc_link *next; /* of the channel */
+    struct ourib_link *next; /* of the channel */
     struct ourib_hash_entry entry;
     enum ourib_link_state state;
     struct ourib_path path;
@@ -96,73 +96,73 @@ struct ourib_rc_link {
 };
 
 /* Makes the queue pair, in RESET, and `offer` for the other end. NULL, with `why`, on failure. */
-struct ourib_rc_link *ourib_link_create(struct ourib_channel *channel, struct ourib_path path,
-                                        struct ourib_offer *offer, char *why, size_t why_size);
+struct ourib_link *ourib_link_create(struct ourib_channel *channel, struct ourib_path path,
+                                     struct ourib_offer *offer, char *why, size_t why_size);
 
 /* Posts the link's own receives, if it has any. */
-enum ourib_status ourib_link_arm(struct ourib_rc_link *link);
+enum ourib_status ourib_link_arm(struct ourib_link *link);
 
-void ourib_link_establish(struct ourib_rc_link *link, const struct ourib_agreement *agreement);
+void ourib_link_establish(struct ourib_link *link, const struct ourib_agreement *agreement);
 
 /* The peer has spoken, or need not speak first. */
-OURIB_COLD void ourib_link_come_up(struct ourib_rc_link *link);
+OURIB_COLD void ourib_link_come_up(struct ourib_link *link);
 
 /* Stops all posting and alerts the service thread. Only the first cause is kept. */
-OURIB_COLD OURIB_PRINTF(2, 3) void ourib_link_fail(struct ourib_rc_link *link, const char *format,
+OURIB_COLD OURIB_PRINTF(2, 3) void ourib_link_fail(struct ourib_link *link, const char *format,
                                                    ...);
-OURIB_COLD void ourib_link_fail_completion(struct ourib_rc_link *link,
+OURIB_COLD void ourib_link_fail_completion(struct ourib_link *link,
                                            const struct ibv_wc *completion);
-OURIB_COLD void ourib_link_fail_post(struct ourib_rc_link *link, int error);
+OURIB_COLD void ourib_link_fail_post(struct ourib_link *link, int error);
 
 /* The last steps, none of which holds the channel's lock. Destroying the queue pair polls what it
  * left in the completion queue; freeing needs the link off its channel's list. */
-void ourib_link_halt(struct ourib_rc_link *link);
-void ourib_link_destroy_queue_pair(struct ourib_rc_link *link);
-void ourib_link_free(struct ourib_rc_link *link);
+void ourib_link_halt(struct ourib_link *link);
+void ourib_link_destroy_queue_pair(struct ourib_link *link);
+void ourib_link_free(struct ourib_link *link);
 
-void ourib_link_complete(struct ourib_rc_link *link, const struct ibv_wc *completion);
-void ourib_link_request_update(struct ourib_rc_link *link, uint8_t due);
+void ourib_link_complete(struct ourib_link *link, const struct ibv_wc *completion);
+void ourib_link_request_update(struct ourib_link *link, uint8_t due);
 
 /* A work, with a bounce buffer if asked. NULL if there is none now; the channel is served again. */
-struct ourib_work *ourib_link_take_work(struct ourib_rc_link *link, bool with_bounce);
-void ourib_link_drop_work(struct ourib_rc_link *link, struct ourib_work *work);
-void ourib_link_post_work(struct ourib_rc_link *link, struct ourib_work *work,
+struct ourib_work *ourib_link_take_work(struct ourib_link *link, bool with_bounce);
+void ourib_link_drop_work(struct ourib_link *link, struct ourib_work *work);
+void ourib_link_post_work(struct ourib_link *link, struct ourib_work *work,
                           struct ibv_send_wr *request);
 
 /* Sends a copy of a packet, so that the original is free at once; it fills in the prefix and the
  * acknowledgement. With `watched` the send is a work even if it could go inline. The caller has
  * checked room and credit. False if there is no bounce buffer now. */
-bool ourib_link_send_copy(struct ourib_rc_link *link, struct ourib_header *header, bool watched);
+bool ourib_link_send_copy(struct ourib_link *link, struct ourib_header *header, bool watched);
 
 /* Reads a byte from the peer; `work` completes when all that was posted before has been placed. */
-void ourib_link_post_probe(struct ourib_rc_link *link, struct ourib_work *work);
+void ourib_link_post_probe(struct ourib_link *link, struct ourib_work *work);
 
 /* The same for its own sake, if there is room. */
-bool ourib_link_probe(struct ourib_rc_link *link);
+bool ourib_link_probe(struct ourib_link *link);
 
 OURIB_INLINE bool ourib_link_is_send_id(uint64_t id)
 {
     return id % OURIB_LINK_ID_STEP;
 }
 
-OURIB_INLINE bool ourib_link_has_room(const struct ourib_rc_link *link, unsigned slots)
+OURIB_INLINE bool ourib_link_has_room(const struct ourib_link *link, unsigned slots)
 {
     return link->id_limit - link->last_id >= (uint64_t)slots * OURIB_LINK_ID_STEP;
 }
 
-OURIB_INLINE unsigned ourib_link_credits(const struct ourib_rc_link *link)
+OURIB_INLINE unsigned ourib_link_credits(const struct ourib_link *link)
 {
     return (uint16_t)(link->peer_credits + link->peer_reposts - link->sends);
 }
 
 /* The last credit is kept for an update that returns credits, so one can always be sent. */
-OURIB_INLINE bool ourib_link_may_send(const struct ourib_rc_link *link)
+OURIB_INLINE bool ourib_link_may_send(const struct ourib_link *link)
 {
     return ourib_link_credits(link) > 1;
 }
 
 /* Returns the prefix for the packet that spends it. */
-OURIB_INLINE uint32_t ourib_link_spend_credit(struct ourib_rc_link *link)
+OURIB_INLINE uint32_t ourib_link_spend_credit(struct ourib_link *link)
 {
     link->sends++;
     link->reported_reposts = link->reposts;
@@ -171,7 +171,7 @@ OURIB_INLINE uint32_t ourib_link_spend_credit(struct ourib_rc_link *link)
 }
 
 /* A refused post fails the link, and recovery then takes care of the request. */
-OURIB_INLINE void ourib_link_post(struct ourib_rc_link *link, struct ibv_send_wr *request,
+OURIB_INLINE void ourib_link_post(struct ourib_link *link, struct ibv_send_wr *request,
                                   unsigned flags)
 {
     struct ibv_send_wr *refused;

@@ -8,14 +8,14 @@
 #include "btl/sizing.h"
 #include "util/lock.h"
 
-struct ourib_rc_link;
+struct ourib_link;
 struct ourib_rail;
 
 struct ourib_packet {
     struct ourib_packet *next;
     struct ourib_packets *pool;
-    struct ourib_rc_link *link; /* in the log: where it was posted, or NULL if it must be again */
-    uint32_t ring_span;         /* in the log: bytes that it holds in that link's ring */
+    struct ourib_link *link; /* in the log: where it was posted, or NULL if it must be again */
+    uint32_t ring_span;      /* in the log: bytes that it holds in that link's ring */
     _Alignas(16) struct ourib_header header;
     unsigned char payload[];
 };

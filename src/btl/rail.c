@@ -216,7 +216,7 @@ static void dispatch(struct ourib_rail *rail, const struct ibv_wc *completion)
             (void)ourib_inbox_return(&rail->shared, (void *)(uintptr_t)completion->wr_id);
         return;
     }
-    struct ourib_rc_link *link = OURIB_CONTAINER_OF(entry, struct ourib_rc_link, entry);
+    struct ourib_link *link = OURIB_CONTAINER_OF(entry, struct ourib_link, entry);
     struct ourib_channel *channel = link->channel;
     ourib_lock_take(&channel->lock, rail->engine->threaded);
     if (receive)

@@ -5,7 +5,7 @@
 #include "btl/send.h"
 #include "btl/update.h"
 
-static void repost(struct ourib_rc_link *link, struct ourib_arrival *arrival)
+static void repost(struct ourib_link *link, struct ourib_arrival *arrival)
 {
     struct ourib_inbox *shared = &link->rail->shared;
     int credits = 1;
@@ -26,7 +26,7 @@ static void repost(struct ourib_rc_link *link, struct ourib_arrival *arrival)
 
 void ourib_receive_release(struct ourib_arrival *arrival)
 {
-    struct ourib_rc_link *link = arrival->link;
+    struct ourib_link *link = arrival->link;
     if (OURIB_UNLIKELY(!link)) {
         free(arrival);
         return;
@@ -59,7 +59,7 @@ static bool insert(struct ourib_channel *channel, struct ourib_arrival *arrival,
     return true;
 }
 
-static const char *take_prefix(struct ourib_rc_link *link, uint32_t prefix)
+static const char *take_prefix(struct ourib_link *link, uint32_t prefix)
 {
     const uint16_t reposts = (uint16_t)prefix;
     if (link->epoch && prefix >> 16 != (uint16_t)link->epoch)
@@ -70,7 +70,7 @@ static const char *take_prefix(struct ourib_rc_link *link, uint32_t prefix)
     return NULL;
 }
 
-static void consider_ring(struct ourib_rc_link *link, uint32_t size)
+static void consider_ring(struct ourib_link *link, uint32_t size)
 {
     const struct ourib_engine *engine = link->rail->engine;
     if (size >= OURIB_RING_LONGEST_PACKET || OURIB_LIKELY(--link->until_ring))
@@ -81,7 +81,7 @@ static void consider_ring(struct ourib_rc_link *link, uint32_t size)
 }
 
 /* Returns what is wrong with the packet, or NULL. `kept` says whether it joined the arrivals. */
-static const char *take_packet(struct ourib_rc_link *link, struct ourib_arrival *arrival,
+static const char *take_packet(struct ourib_link *link, struct ourib_arrival *arrival,
                                uint32_t size, bool *kept)
 {
     struct ourib_channel *channel = link->channel;
@@ -109,7 +109,7 @@ static const char *take_packet(struct ourib_rc_link *link, struct ourib_arrival 
     return NULL;
 }
 
-void ourib_receive_complete(struct ourib_rc_link *link, const struct ibv_wc *completion)
+void ourib_receive_complete(struct ourib_link *link, const struct ibv_wc *completion)
 {
     struct ourib_channel *channel = link->channel;
     struct ourib_arrival *arrival = (void *)(uintptr_t)completion->wr_id;

@@ -9,7 +9,7 @@
 /* A channel acknowledges of its own accord once it owes this much; a small packet weighs 1. */
 enum { OURIB_OWED_LIMIT = OURIB_WINDOW / 4 };
 
-void ourib_receive_complete(struct ourib_rc_link *link, const struct ibv_wc *completion);
+void ourib_receive_complete(struct ourib_link *link, const struct ibv_wc *completion);
 
 /* Gives an arrival's buffer back to its queue, or frees its copy. */
 void ourib_receive_release(struct ourib_arrival *arrival);

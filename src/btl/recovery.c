@@ -16,7 +16,7 @@ static const uint64_t report_period = 10 * OURIB_SECOND;
 
 enum { MOST_FRUITLESS = 16 };
 
-static const char *cause_of(const struct ourib_rc_link *link)
+static const char *cause_of(const struct ourib_link *link)
 {
     return link->cause ? link->cause : "cause unknown";
 }
@@ -27,8 +27,7 @@ static bool is_winding_down(const struct ourib_channel *channel)
            atomic_load(&channel->engine->leaving);
 }
 
-static void report(const struct ourib_rc_link *link, bool warn, const char *event,
-                   const char *details)
+static void report(const struct ourib_link *link, bool warn, const char *event, const char *details)
 {
     const struct ourib_channel *channel = link->channel;
     const struct ourib_engine *engine = channel->engine;
@@ -42,7 +41,7 @@ static void report(const struct ourib_rc_link *link, bool warn, const char *even
                    ourib_channel_path_text(channel, link->path).text, event, details);
 }
 
-static void report_loss(const struct ourib_rc_link *link)
+static void report_loss(const struct ourib_link *link)
 {
     struct ourib_channel *channel = link->channel;
     char details[768];
@@ -59,7 +58,7 @@ static void report_loss(const struct ourib_rc_link *link)
     report(link, !link->foreseen, "broke", details);
 }
 
-void ourib_recovery_note_established(struct ourib_rc_link *link, uint64_t now)
+void ourib_recovery_note_established(struct ourib_link *link, uint64_t now)
 {
     struct ourib_channel *channel = link->channel;
     char details[64] = "";
@@ -78,7 +77,7 @@ void ourib_recovery_note_established(struct ourib_rc_link *link, uint64_t now)
 }
 
 /* A fault that no new queue pair cures would otherwise be retried for ever. */
-static void count_fruitless(struct ourib_rc_link *link, uint64_t now)
+static void count_fruitless(struct ourib_link *link, uint64_t now)
 {
     struct ourib_channel *channel = link->channel;
     const uint32_t mark = ourib_channel_progress_mark(channel);
@@ -94,7 +93,7 @@ static void count_fruitless(struct ourib_rc_link *link, uint64_t now)
                            cause_of(link));
 }
 
-static void halt(struct ourib_rc_link *link, struct ourib_connector *connector, uint64_t now)
+static void halt(struct ourib_link *link, struct ourib_connector *connector, uint64_t now)
 {
     struct ourib_channel *channel = link->channel;
     const struct ourib_route route = ourib_search_route(channel, link->path, channel->engine->lane);
@@ -118,12 +117,12 @@ static void halt(struct ourib_rc_link *link, struct ourib_connector *connector, 
     ourib_channel_unlock(channel);
 }
 
-static bool is_drained(const struct ourib_rc_link *link, uint64_t now)
+static bool is_drained(const struct ourib_link *link, uint64_t now)
 {
     return !link->rail->shared.srq || link->last_taken || now - link->changed >= drain_limit;
 }
 
-static void take_over(struct ourib_rc_link *link)
+static void take_over(struct ourib_link *link)
 {
     struct ourib_channel *channel = link->channel;
     link->state = OURIB_LINK_DESTROYED;
@@ -133,7 +132,7 @@ static void take_over(struct ourib_rc_link *link)
         channel->ring.link = NULL;
 }
 
-static void destroy(struct ourib_rc_link *link)
+static void destroy(struct ourib_link *link)
 {
     struct ourib_channel *channel = link->channel;
     ourib_link_destroy_queue_pair(link);
@@ -150,7 +149,7 @@ static void destroy(struct ourib_rc_link *link)
 
 static bool is_dying_on(const struct ourib_channel *channel, struct ourib_path path)
 {
-    for (const struct ourib_rc_link *link = channel->links; link; link = link->next)
+    for (const struct ourib_link *link = channel->links; link; link = link->next)
         if (ourib_path_bit(link->path) == ourib_path_bit(path) &&
             (link->state == OURIB_LINK_FAILED || link->state == OURIB_LINK_DRAINING))
             return true;
@@ -159,7 +158,7 @@ static bool is_dying_on(const struct ourib_channel *channel, struct ourib_path p
 
 static void tell_every_link(struct ourib_channel *channel)
 {
-    for (struct ourib_rc_link *link = channel->links; link; link = link->next)
+    for (struct ourib_link *link = channel->links; link; link = link->next)
         if (link->state == OURIB_LINK_UP)
             ourib_link_request_update(link, OURIB_DUE_STATE);
 }
@@ -177,7 +176,7 @@ static void retire(struct ourib_channel *channel, struct ourib_path path, uint32
  */
 static void bury(struct ourib_channel *channel)
 {
-    for (struct ourib_rc_link **place = &channel->links, *link; (link = *place);) {
+    for (struct ourib_link **place = &channel->links, *link; (link = *place);) {
         if (link->state == OURIB_LINK_DESTROYED)
             retire(channel, link->path, link->epoch);
         if (link->state != OURIB_LINK_DESTROYED || link->lent || is_dying_on(channel, link->path)) {
@@ -197,7 +196,7 @@ static void bury(struct ourib_channel *channel)
                    channel->peer_retired[local][remote]);
 }
 
-static enum ourib_link_state state_of(struct ourib_rc_link *link)
+static enum ourib_link_state state_of(struct ourib_link *link)
 {
     ourib_channel_lock(link->channel);
     const enum ourib_link_state state = link->state;
@@ -207,7 +206,7 @@ static enum ourib_link_state state_of(struct ourib_rc_link *link)
 
 static bool has_queue_pair(const struct ourib_channel *channel)
 {
-    for (const struct ourib_rc_link *link = channel->links; link; link = link->next)
+    for (const struct ourib_link *link = channel->links; link; link = link->next)
         if (link->state != OURIB_LINK_DESTROYED)
             return true;
     return false;
@@ -217,7 +216,7 @@ void ourib_recovery_step(struct ourib_channel *channel, struct ourib_connector *
                          uint64_t now)
 {
     /* No other thread changes the list, so it may be walked without the lock. */
-    for (struct ourib_rc_link *link = channel->links; link; link = link->next) {
+    for (struct ourib_link *link = channel->links; link; link = link->next) {
         if (state_of(link) == OURIB_LINK_FAILED)
             halt(link, connector, now);
         if (state_of(link) == OURIB_LINK_DRAINING && is_drained(link, now))
@@ -238,9 +237,9 @@ void ourib_recovery_end_links(struct ourib_channel *channel)
 {
     channel->failure = OURIB_ERR_UNREACHABLE;
     channel->failure_due = false;
-    for (struct ourib_rc_link *link = channel->links; link; link = link->next)
+    for (struct ourib_link *link = channel->links; link; link = link->next)
         ourib_link_fail(link, "the process is finalizing");
-    for (struct ourib_rc_link *link = channel->links; link; link = link->next) {
+    for (struct ourib_link *link = channel->links; link; link = link->next) {
         if (link->state == OURIB_LINK_DESTROYED)
             continue;
         ourib_link_destroy_queue_pair(link);
@@ -254,7 +253,7 @@ void ourib_recovery_end_links(struct ourib_channel *channel)
 /* A probe is answered by the peer's adapter, so a peer that is busy or stopped still answers. A
  * dead wire makes it fail by the adapter's own retry limit; iWARP has none, and needs our timer.
  * That timer would misjudge a probe that waits behind a send to a full shared queue. */
-static void watch_link(struct ourib_rc_link *link, bool expecting)
+static void watch_link(struct ourib_link *link, bool expecting)
 {
     const double limit = link->channel->engine->config->failover_timeout;
     if (link->heard || !expecting)
@@ -279,7 +278,7 @@ static void close_for_departed(struct ourib_channel *channel, uint64_t now)
     if (ourib_clock_seconds(now - channel->departed_since) <
         channel->engine->config->finalize_timeout)
         return;
-    for (struct ourib_rc_link *link = channel->links; link; link = link->next)
+    for (struct ourib_link *link = channel->links; link; link = link->next)
         ourib_link_fail(link, "the peer has finalized");
 }
 
@@ -291,7 +290,7 @@ void ourib_recovery_watch(struct ourib_channel *channel, uint64_t now)
         channel->link->heard = true;
     channel->tick_acknowledged = channel->acknowledged;
     const bool has_work = ourib_channel_has_work(channel);
-    for (struct ourib_rc_link *link = channel->links; link; link = link->next)
+    for (struct ourib_link *link = channel->links; link; link = link->next)
         if (link->state == OURIB_LINK_UP)
             watch_link(link, has_work || !ourib_list_empty(&link->works));
 }

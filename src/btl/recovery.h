@@ -24,6 +24,6 @@ void ourib_recovery_end_links(struct ourib_channel *channel);
 
 /* These two need the channel held. The first is called on each tick. */
 void ourib_recovery_watch(struct ourib_channel *channel, uint64_t now);
-void ourib_recovery_note_established(struct ourib_rc_link *link, uint64_t now);
+void ourib_recovery_note_established(struct ourib_link *link, uint64_t now);
 
 #endif

@@ -20,7 +20,7 @@ static void add_channel(struct ourib_totals *totals, const struct ourib_channel 
     counters[OURIB_COUNT_NIC_ATOMICS] += channel->counts.nic_atomics;
     for (unsigned i = 0; i < OURIB_MAX_RAILS; i++)
         totals->rail_bytes[i] += channel->past_bytes[i];
-    for (const struct ourib_rc_link *link = channel->links; link; link = link->next)
+    for (const struct ourib_link *link = channel->links; link; link = link->next)
         totals->rail_bytes[link->path.local] += link->bytes;
 }
 

@@ -39,7 +39,7 @@ static void return_slot(struct ourib_channel *channel)
     ourib_lock_drop(&engine->lists_lock, engine->threaded);
 }
 
-static void announce(struct ourib_rc_link *link)
+static void announce(struct ourib_link *link)
 {
     link->ring_grant++;
     ourib_link_request_update(link, OURIB_DUE_STATE);
@@ -56,7 +56,7 @@ static void recall(struct ourib_channel *channel)
               ourib_channel_peer_text(channel).text);
 }
 
-static bool places_in_order(const struct ourib_rc_link *link)
+static bool places_in_order(const struct ourib_link *link)
 {
     const struct ourib_port *port = link->rail->port;
     if (port->settings.in_order_placement.value != OURIB_AUTO)
@@ -64,7 +64,7 @@ static bool places_in_order(const struct ourib_rc_link *link)
     return ibv_query_qp_data_in_order(link->qp, IBV_WR_RDMA_WRITE, 0) == 1;
 }
 
-void ourib_ring_grant(struct ourib_rc_link *link)
+void ourib_ring_grant(struct ourib_link *link)
 {
     struct ourib_channel *channel = link->channel;
     struct ourib_engine *engine = channel->engine;
@@ -97,7 +97,7 @@ void ourib_ring_grant(struct ourib_rc_link *link)
               ring->in_order ? "trailing stamp" : "byte count");
 }
 
-void ourib_ring_describe(const struct ourib_rc_link *link, struct ourib_update *update)
+void ourib_ring_describe(const struct ourib_link *link, struct ourib_update *update)
 {
     const struct ourib_ring_reader *ring = &link->channel->ring;
     update->ring_grant = htole16(link->ring_grant);
@@ -111,7 +111,7 @@ void ourib_ring_describe(const struct ourib_rc_link *link, struct ourib_update *
         update->flags |= htole32(OURIB_UPDATE_IN_ORDER);
 }
 
-bool ourib_ring_obey(struct ourib_rc_link *link, const struct ourib_update *update)
+bool ourib_ring_obey(struct ourib_link *link, const struct ourib_update *update)
 {
     struct ourib_channel *channel = link->channel;
     /* This update came behind the peer's last write, on the same queue pair. */

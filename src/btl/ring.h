@@ -13,7 +13,7 @@
 #include "btl/ring_scan.h"
 
 struct ourib_channel;
-struct ourib_rc_link;
+struct ourib_link;
 
 /* The writer's view. Acknowledging a packet frees its span. */
 struct ourib_ring_writer {
@@ -27,10 +27,10 @@ struct ourib_ring_reader {
     struct ourib_header *next; /* never NULL: without a ring, it points to zeros */
     unsigned char *end;        /* a packet that reaches this is the last of its lap */
     bool in_order;
-    bool recalled;              /* the writer has been told to stop */
-    uint8_t idle_ticks;         /* since it was last seen to move */
-    uint32_t last_sequence;     /* the channel's, at that time */
-    struct ourib_rc_link *link; /* NULL once nothing more can be written */
+    bool recalled;           /* the writer has been told to stop */
+    uint8_t idle_ticks;      /* since it was last seen to move */
+    uint32_t last_sequence;  /* the channel's, at that time */
+    struct ourib_link *link; /* NULL once nothing more can be written */
     struct ourib_block block;
 };
 
@@ -121,11 +121,11 @@ OURIB_INLINE void ourib_ring_clear(void *packet, uint32_t padded)
 void ourib_ring_init(struct ourib_ring_reader *ring);
 
 /* The peer sends much on `link`: offers it a ring there if one can be had. */
-OURIB_COLD void ourib_ring_grant(struct ourib_rc_link *link);
+OURIB_COLD void ourib_ring_grant(struct ourib_link *link);
 
 /* The ring's part of an update, going out and coming in. The second is false for nonsense. */
-void ourib_ring_describe(const struct ourib_rc_link *link, struct ourib_update *update);
-bool ourib_ring_obey(struct ourib_rc_link *link, const struct ourib_update *update);
+void ourib_ring_describe(const struct ourib_link *link, struct ourib_update *update);
+bool ourib_ring_obey(struct ourib_link *link, const struct ourib_update *update);
 
 /* For the service thread, on each tick: recalls an idle ring that another peer wants, and frees
  * one that is empty for good. */

@@ -51,7 +51,7 @@ struct coverage {
 static struct coverage coverage_of(const struct ourib_channel *channel)
 {
     struct coverage covered = {0};
-    for (const struct ourib_rc_link *link = channel->links; link; link = link->next) {
+    for (const struct ourib_link *link = channel->links; link; link = link->next) {
         if (link->state != OURIB_LINK_UP && link->state != OURIB_LINK_GREETING)
             continue;
         covered.paths |= ourib_path_bit(link->path);
@@ -64,7 +64,7 @@ static struct coverage coverage_of(const struct ourib_channel *channel)
 static bool is_worth_adding(const struct ourib_channel *channel, const struct coverage *covered,
                             struct ourib_path path)
 {
-    const struct ourib_rc_link *primary = channel->link;
+    const struct ourib_link *primary = channel->link;
     const bool proven = channel->search.proven & ourib_path_bit(path);
     if (proven &&
         ourib_channel_path_rank(channel, path) < ourib_channel_path_rank(channel, primary->path))

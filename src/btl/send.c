@@ -60,12 +60,12 @@ static uint32_t urgency(struct ourib_rail *rail, uint32_t size)
     return ourib_packets_running_low(pinned_pool(rail, size)) ? OURIB_SHAPE_URGENT : 0;
 }
 
-static bool goes_inline(const struct ourib_rc_link *link, uint32_t size)
+static bool goes_inline(const struct ourib_link *link, uint32_t size)
 {
     return ourib_ring_padded(size) <= link->max_inline;
 }
 
-struct ourib_packet *ourib_send_take_direct(struct ourib_rc_link *link, uint32_t size,
+struct ourib_packet *ourib_send_take_direct(struct ourib_link *link, uint32_t size,
                                             uint32_t *urgent)
 {
     if (size > link->channel->longest_packet)
@@ -77,7 +77,7 @@ struct ourib_packet *ourib_send_take_direct(struct ourib_rc_link *link, uint32_t
     return packet;
 }
 
-static struct ourib_packet *take_packet(struct ourib_rc_link *link, uint32_t size)
+static struct ourib_packet *take_packet(struct ourib_link *link, uint32_t size)
 {
     struct ourib_packet *packet = ourib_packets_take(pinned_pool(link->rail, size));
     return packet ? packet : ourib_engine_allocate_packet(link->rail->engine, size);
@@ -104,14 +104,14 @@ void ourib_send_discard(struct ourib_channel *channel, struct ourib_packet *pack
     ourib_engine_leave(engine, engine->threaded);
 }
 
-static bool could_post(const struct ourib_rc_link *link, uint32_t size)
+static bool could_post(const struct ourib_link *link, uint32_t size)
 {
     return ourib_send_has_room(link->channel, link) &&
            (ourib_link_may_send(link) || ourib_ring_has_room(&link->ring, ourib_ring_padded(size)));
 }
 
 /* On success the packet is in the log. */
-static bool post_packet(struct ourib_rc_link *link, struct ourib_packet *packet, uint32_t shape,
+static bool post_packet(struct ourib_link *link, struct ourib_packet *packet, uint32_t shape,
                         unsigned messages)
 {
     struct ourib_channel *channel = link->channel;
@@ -138,7 +138,7 @@ static bool post_packet(struct ourib_rc_link *link, struct ourib_packet *packet,
 }
 
 /* For a packet that was put together just now, and can be again. */
-static bool post_composed(struct ourib_rc_link *link, struct ourib_packet *packet, uint32_t shape,
+static bool post_composed(struct ourib_link *link, struct ourib_packet *packet, uint32_t shape,
                           unsigned messages)
 {
     const bool posted = post_packet(link, packet, shape, messages);
@@ -147,7 +147,7 @@ static bool post_composed(struct ourib_rc_link *link, struct ourib_packet *packe
     return posted;
 }
 
-static bool post_whole(struct ourib_rc_link *link, struct ourib_send *send)
+static bool post_whole(struct ourib_link *link, struct ourib_send *send)
 {
     const uint32_t size = OURIB_HEADER_SIZE + send->length;
     if (!could_post(link, size))
@@ -178,7 +178,7 @@ static void finish_first(struct ourib_channel *channel, enum ourib_status status
     ourib_channel_finish(channel, &send->op, status);
 }
 
-static bool post_part(struct ourib_rc_link *link, struct ourib_send *send)
+static bool post_part(struct ourib_link *link, struct ourib_send *send)
 {
     const uint32_t left = send->length - send->offset;
     const uint32_t length = OURIB_MIN(left, link->channel->longest_packet - OURIB_HEADER_SIZE);
@@ -225,7 +225,7 @@ static unsigned measure_batch(struct ourib_channel *channel, uint32_t *length)
     return count;
 }
 
-static bool post_batch(struct ourib_rc_link *link, unsigned count, uint32_t length)
+static bool post_batch(struct ourib_link *link, unsigned count, uint32_t length)
 {
     struct ourib_channel *channel = link->channel;
     if (!could_post(link, OURIB_HEADER_SIZE + length))
@@ -251,7 +251,7 @@ static bool post_batch(struct ourib_rc_link *link, unsigned count, uint32_t leng
     return true;
 }
 
-static bool post_from_backlog(struct ourib_rc_link *link)
+static bool post_from_backlog(struct ourib_link *link)
 {
     struct ourib_channel *channel = link->channel;
     struct ourib_send *send = send_of(channel->backlog.next);
@@ -274,7 +274,7 @@ static bool post_from_backlog(struct ourib_rc_link *link)
 static bool replay(struct ourib_channel *channel)
 {
     for (struct ourib_packet *packet = channel->log; channel->unposted; packet = packet->next) {
-        struct ourib_rc_link *link = channel->link;
+        struct ourib_link *link = channel->link;
         if (packet->link)
             continue;
         if (!link || !ourib_link_has_room(link, OURIB_LINK_RESERVE + 1) ||
@@ -332,7 +332,7 @@ bool ourib_send_submit(struct ourib_channel *channel, struct ourib_send *send, u
     return posted && !(flags & OURIB_SEND_ALWAYS_COMPLETE);
 }
 
-void ourib_send_disown(struct ourib_rc_link *link)
+void ourib_send_disown(struct ourib_link *link)
 {
     struct ourib_channel *channel = link->channel;
     for (struct ourib_packet *packet = channel->log; packet; packet = packet->next) {

@@ -41,26 +41,26 @@ void ourib_send_flush(struct ourib_channel *channel);
 void ourib_send_end_burst(struct ourib_channel *channel);
 
 /* Marks for replay what was posted on a link whose queue pair has been destroyed. */
-void ourib_send_disown(struct ourib_rc_link *link);
+void ourib_send_disown(struct ourib_link *link);
 
 void ourib_send_abandon(struct ourib_channel *channel, enum ourib_status status);
 void ourib_send_return_spares(struct ourib_channel *channel);
 
 /* The slow halves of the functions below. */
 bool ourib_send_reopen(struct ourib_channel *channel);
-struct ourib_packet *ourib_send_take_direct(struct ourib_rc_link *link, uint32_t size,
+struct ourib_packet *ourib_send_take_direct(struct ourib_link *link, uint32_t size,
                                             uint32_t *urgent);
 void ourib_send_start_burst(struct ourib_channel *channel);
 
 OURIB_INLINE bool ourib_send_has_room(const struct ourib_channel *channel,
-                                      const struct ourib_rc_link *link)
+                                      const struct ourib_link *link)
 {
     return channel->next_sequence - channel->acknowledged < OURIB_WINDOW &&
            ourib_link_has_room(link, OURIB_LINK_RESERVE + 1);
 }
 
-OURIB_INLINE void ourib_send_append_to_log(struct ourib_channel *channel,
-                                           struct ourib_rc_link *link, struct ourib_packet *packet)
+OURIB_INLINE void ourib_send_append_to_log(struct ourib_channel *channel, struct ourib_link *link,
+                                           struct ourib_packet *packet)
 {
     packet->next = NULL;
     packet->link = link;
@@ -70,7 +70,7 @@ OURIB_INLINE void ourib_send_append_to_log(struct ourib_channel *channel,
 }
 
 /* Posts a packet that the adapter can read where it lies: it is pinned there, or goes inline. */
-OURIB_INLINE void ourib_send_post_direct(struct ourib_channel *channel, struct ourib_rc_link *link,
+OURIB_INLINE void ourib_send_post_direct(struct ourib_channel *channel, struct ourib_link *link,
                                          struct ourib_packet *packet, uint32_t shape, uint32_t size,
                                          bool by_ring, unsigned messages)
 {
@@ -98,7 +98,7 @@ OURIB_INLINE void ourib_send_post_direct(struct ourib_channel *channel, struct o
 
 struct ourib_reservation {
     struct ourib_packet *packet;
-    struct ourib_rc_link *link;
+    struct ourib_link *link;
     uint32_t urgent;
     bool by_ring;
 };
@@ -110,7 +110,7 @@ OURIB_INLINE bool ourib_send_reserve(struct ourib_channel *channel, uint32_t len
 {
     if (OURIB_UNLIKELY(!channel->open) && !ourib_send_reopen(channel))
         return false;
-    struct ourib_rc_link *link = channel->link;
+    struct ourib_link *link = channel->link;
     const uint32_t size = OURIB_HEADER_SIZE + length, padded = ourib_ring_padded(size);
     const bool by_ring = ourib_ring_has_room(&link->ring, padded);
     if (OURIB_UNLIKELY(!ourib_send_has_room(channel, link) ||
@@ -147,7 +147,7 @@ OURIB_INLINE void ourib_send_commit(struct ourib_channel *channel,
 
 OURIB_INLINE void ourib_send_recycle(struct ourib_channel *channel, struct ourib_packet *packet)
 {
-    struct ourib_rc_link *link = packet->link;
+    struct ourib_link *link = packet->link;
     if (OURIB_LIKELY(link))
         link->ring.free += packet->ring_span;
     else

@@ -57,7 +57,7 @@ static void check_ports_of_failed_links(struct ourib_service *service,
 {
     unsigned ports = 0;
     ourib_channel_lock(channel);
-    for (const struct ourib_rc_link *link = channel->links; link; link = link->next)
+    for (const struct ourib_link *link = channel->links; link; link = link->next)
         if (link->state == OURIB_LINK_FAILED && link->was_up)
             ports |= 1U << link->path.local;
     ourib_channel_unlock(channel);

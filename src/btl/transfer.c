@@ -20,19 +20,19 @@ static bool is_striped(const struct ourib_channel *channel, const struct ourib_t
 }
 
 /* The stripe that is least behind is waited for even if it is full, which keeps the proportions. */
-static struct ourib_rc_link *choose_link(const struct ourib_channel *channel,
-                                         const struct ourib_transfer *transfer)
+static struct ourib_link *choose_link(const struct ourib_channel *channel,
+                                      const struct ourib_transfer *transfer)
 {
-    struct ourib_rc_link *best = channel->link;
-    for (struct ourib_rc_link *link = channel->links; link && is_striped(channel, transfer);
+    struct ourib_link *best = channel->link;
+    for (struct ourib_link *link = channel->links; link && is_striped(channel, transfer);
          link = link->next)
         if (link->stripes && link->load < best->load)
             best = link;
     return best;
 }
 
-static uint32_t piece_length(const struct ourib_rc_link *link,
-                             const struct ourib_transfer *transfer, size_t left)
+static uint32_t piece_length(const struct ourib_link *link, const struct ourib_transfer *transfer,
+                             size_t left)
 {
     size_t longest = link->longest_piece;
     if (is_striped(link->channel, transfer)) {
@@ -42,7 +42,7 @@ static uint32_t piece_length(const struct ourib_rc_link *link,
     return (uint32_t)OURIB_MIN(left, longest);
 }
 
-static void post_atomic(struct ourib_rc_link *link, struct ourib_work *work)
+static void post_atomic(struct ourib_link *link, struct ourib_work *work)
 {
     const struct ourib_transfer *transfer = work->transfer;
     const bool add = transfer->kind == OURIB_FETCH_ADD;
@@ -62,13 +62,13 @@ static void post_atomic(struct ourib_rc_link *link, struct ourib_work *work)
 
 /* A write's completion is only local on iWARP. Elsewhere it means that the peer's adapter has the
  * bytes, but a message on another rail could still get to the peer's memory first. */
-static bool needs_read_behind(const struct ourib_rc_link *link)
+static bool needs_read_behind(const struct ourib_link *link)
 {
     const struct ourib_port *port = link->rail->port;
     return port->fabric == OURIB_FABRIC_IWARP || link != link->channel->link;
 }
 
-static void post_bytes(struct ourib_rc_link *link, struct ourib_work *work)
+static void post_bytes(struct ourib_link *link, struct ourib_work *work)
 {
     const struct ourib_transfer *transfer = work->transfer;
     const struct ibv_mr *mr = transfer->registration->by_device[link->rail->port->device->index];
@@ -93,7 +93,7 @@ static void post_bytes(struct ourib_rc_link *link, struct ourib_work *work)
 static uint32_t issue(struct ourib_channel *channel, struct ourib_transfer *transfer, size_t offset,
                       size_t left)
 {
-    struct ourib_rc_link *link = choose_link(channel, transfer);
+    struct ourib_link *link = choose_link(channel, transfer);
     /* A quarter of the queue is left to messages. */
     if (!link || !ourib_link_has_room(link, OURIB_LINK_RESERVE + link->depth / 4U) ||
         link->bulk_bytes >= MOST_BULK_BYTES)
@@ -195,7 +195,7 @@ void ourib_transfer_start(struct ourib_channel *channel, struct ourib_transfer *
     ourib_channel_leave(channel, engine->threaded);
 }
 
-void ourib_transfer_complete_piece(struct ourib_rc_link *link, const struct ourib_work *work)
+void ourib_transfer_complete_piece(struct ourib_link *link, const struct ourib_work *work)
 {
     struct ourib_channel *channel = link->channel;
     struct ourib_transfer *transfer = work->transfer;
@@ -213,7 +213,7 @@ void ourib_transfer_complete_piece(struct ourib_rc_link *link, const struct ouri
     end_piece(channel, transfer);
 }
 
-void ourib_transfer_disown(struct ourib_rc_link *link)
+void ourib_transfer_disown(struct ourib_link *link)
 {
     struct ourib_channel *channel = link->channel;
     OURIB_LIST_FOR_EACH (node, &link->works) {

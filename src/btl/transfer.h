@@ -28,10 +28,10 @@ void ourib_transfer_start(struct ourib_channel *channel, struct ourib_transfer *
 /* Issues the pieces that lost their link, then new ones, as far as the links have room. */
 void ourib_transfer_flush(struct ourib_channel *channel);
 
-void ourib_transfer_complete_piece(struct ourib_rc_link *link, const struct ourib_work *work);
+void ourib_transfer_complete_piece(struct ourib_link *link, const struct ourib_work *work);
 
 /* Takes over the works of a link whose queue pair has been destroyed. */
-void ourib_transfer_disown(struct ourib_rc_link *link);
+void ourib_transfer_disown(struct ourib_link *link);
 
 void ourib_transfer_abandon(struct ourib_channel *channel, enum ourib_status status);
 

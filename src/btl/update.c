@@ -3,14 +3,14 @@
 #include "btl/engine.h"
 
 /* The last credit goes only with credits for the peer, so the two are never both without one. */
-static bool may_update(const struct ourib_rc_link *link)
+static bool may_update(const struct ourib_link *link)
 {
     const unsigned credits = ourib_link_credits(link);
     return link->state == OURIB_LINK_UP && ourib_link_has_room(link, 1) &&
            (credits > 1 || (credits == 1 && link->reposts != link->reported_reposts));
 }
 
-static void describe(const struct ourib_rc_link *link, bool goodbye, struct ourib_update *update)
+static void describe(const struct ourib_link *link, bool goodbye, struct ourib_update *update)
 {
     const struct ourib_channel *channel = link->channel;
     *update = (struct ourib_update){0};
@@ -22,7 +22,7 @@ static void describe(const struct ourib_rc_link *link, bool goodbye, struct ouri
             update->retired[ours][theirs] = htole32(channel->retired[ours][theirs]);
 }
 
-void ourib_update_send(struct ourib_rc_link *link)
+void ourib_update_send(struct ourib_link *link)
 {
     if (!may_update(link))
         return;
@@ -52,7 +52,7 @@ static void learn_retired(struct ourib_channel *channel, struct ourib_path path,
         return;
     channel->peer_retired[path.local][path.remote] = epoch;
     /* A link that is still connecting has no epoch yet, and may be the one that is meant. */
-    for (struct ourib_rc_link *link = channel->links; link; link = link->next) {
+    for (struct ourib_link *link = channel->links; link; link = link->next) {
         if (ourib_path_bit(link->path) == ourib_path_bit(path) && link->epoch <= epoch &&
             link->state < OURIB_LINK_FAILED && epoch > channel->retired[path.local][path.remote]) {
             link->foreseen = true;
@@ -63,7 +63,7 @@ static void learn_retired(struct ourib_channel *channel, struct ourib_path path,
     ourib_channel_schedule(channel);
 }
 
-bool ourib_update_receive(struct ourib_rc_link *link, const void *payload, uint32_t length)
+bool ourib_update_receive(struct ourib_link *link, const void *payload, uint32_t length)
 {
     struct ourib_channel *channel = link->channel;
     struct ourib_update update;

@@ -7,9 +7,9 @@
 #include "btl/link.h"
 
 /* Sends what is due, if the link can now; otherwise it stays due. */
-void ourib_update_send(struct ourib_rc_link *link);
+void ourib_update_send(struct ourib_link *link);
 
 /* Acts on an update's payload. False if it makes no sense. */
-bool ourib_update_receive(struct ourib_rc_link *link, const void *payload, uint32_t length);
+bool ourib_update_receive(struct ourib_link *link, const void *payload, uint32_t length);
 
 #endif
