@@ -85,6 +85,8 @@ struct ourib_link {
     bool peer_strict; /* as in struct ourib_offer */
     bool heard;       /* from the peer, since the last tick */
     enum { OURIB_GOODBYE_UNSAID, OURIB_GOODBYE_SAID, OURIB_GOODBYE_WATCHED } goodbye;
+    bool answered; /* before that */
+    uint8_t nudges;
     uint16_t quiet_ticks;
 
     bool attached;    /* the connector holds it */

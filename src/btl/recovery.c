@@ -260,6 +260,7 @@ static void watch_link(struct ourib_link *link, bool expecting)
         link->quiet_ticks = 0;
     else if (link->quiet_ticks < UINT16_MAX)
         link->quiet_ticks++;
+    link->answered |= link->heard;
     link->heard = false;
     const double quiet = ourib_clock_seconds(link->quiet_ticks * OURIB_TICK);
     bool asked = false;
@@ -269,6 +270,23 @@ static void watch_link(struct ourib_link *link, bool expecting)
         ourib_link_probe(link);
     else if (link->peer_strict && link->quiet_ticks && quiet >= limit)
         ourib_link_fail(link, "the peer's adapter has not answered for %.1f s", quiet);
+}
+
+bool ourib_recovery_nudge(struct ourib_channel *channel, uint64_t now)
+{
+    enum { MOST_NUDGES = 8 };
+    bool again = false;
+    for (struct ourib_link *link = channel->links; link; link = link->next) {
+        if (link->rail->port->fabric != OURIB_FABRIC_IWARP || link->state != OURIB_LINK_UP ||
+            link->heard || link->answered || link->nudges == MOST_NUDGES)
+            continue;
+        again = true;
+        if (now - link->changed >= OURIB_NUDGE << link->nudges) {
+            link->nudges++;
+            ourib_link_probe(link);
+        }
+    }
+    return again;
 }
 
 static void close_for_departed(struct ourib_channel *channel, uint64_t now)

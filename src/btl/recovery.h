@@ -22,7 +22,13 @@ void ourib_recovery_step(struct ourib_channel *channel, struct ourib_connector *
 /* Destroys all of a channel's links, once the connector and the service thread are gone. */
 void ourib_recovery_end_links(struct ourib_channel *channel);
 
-/* These two need the channel held. The first is called on each tick. */
+/* The Linux siw driver can miss the first bytes of a connection until more arrive. So a new iWARP
+ * link is probed after this long, and then at doubling intervals, until the peer has answered. */
+#define OURIB_NUDGE (20 * OURIB_MILLISECOND)
+
+/* These three need the channel held. The first returns whether it should be called again after
+ * OURIB_NUDGE; the second is called on each tick. */
+bool ourib_recovery_nudge(struct ourib_channel *channel, uint64_t now);
 void ourib_recovery_watch(struct ourib_channel *channel, uint64_t now);
 void ourib_recovery_note_established(struct ourib_link *link, uint64_t now);
 

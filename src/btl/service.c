@@ -73,6 +73,8 @@ static void tend(struct ourib_service *service, struct ourib_channel *channel, b
     ourib_channel_lock(channel);
     if (tick)
         tick_channel(channel, service->now);
+    if (ourib_recovery_nudge(channel, service->now) && service->next_nudge == OURIB_NEVER)
+        service->next_nudge = ourib_clock_now() + OURIB_NUDGE;
     ourib_search_step(channel, service->connector, service->now);
     if (channel->link)
         ourib_channel_flush(channel);
@@ -114,17 +116,19 @@ static void visit_engines(struct ourib_service *service, const struct pollfd *de
 {
     const struct ourib_engine *messages = &service->engines[OURIB_LANE_MESSAGES];
     const struct ourib_ports *ports = messages->memory->ports;
-    bool ran_low = false;
+    bool all = ourib_clock_now() >= service->next_nudge;
+    if (all)
+        service->next_nudge = OURIB_NEVER;
     for (unsigned i = 0; i < ports->device_count; i++)
         if (descriptors[FIRST_DEVICE + i].revents)
-            ran_low |= ourib_events_read(service, &ports->devices[i]);
+            all |= ourib_events_read(service, &ports->devices[i]);
     /* Not every driver says when a port is back. */
     for (unsigned i = 0; i < ports->port_count; i++)
         if (!ourib_rail_usable(&messages->rails[i]) ||
             !ourib_rail_usable(&service->engines[OURIB_LANE_SERVICE].rails[i]))
             ourib_events_check_port(service, i);
     for (unsigned lane = 0; lane < OURIB_LANES; lane++) {
-        if (tick || ran_low)
+        if (tick || all)
             sweep(service, &service->engines[lane], tick);
         tend_alerted(service, &service->engines[lane]);
     }
@@ -190,15 +194,17 @@ static void *run(void *argument)
     uint64_t last_turn = ourib_clock_now(), next_tick = last_turn + OURIB_TICK;
     uint64_t connector_due = last_turn;
     service->now = last_turn;
+    service->next_nudge = OURIB_NEVER;
     while (!atomic_load(&service->stop)) {
-        wait_for_work(service, descriptors, OURIB_MIN(next_tick, connector_due));
+        const uint64_t visit_due = OURIB_MIN(next_tick, service->next_nudge);
+        wait_for_work(service, descriptors, OURIB_MIN(visit_due, connector_due));
         const uint64_t now = ourib_clock_now();
         service->now += OURIB_MIN(now - last_turn, longest_turn);
         last_turn = now;
         const bool tick = now >= next_tick;
         if (tick)
             next_tick = now + OURIB_TICK;
-        const bool visit = tick || has_events(descriptors) || has_alerts(service);
+        const bool visit = now >= visit_due || has_events(descriptors) || has_alerts(service);
         if (visit) {
             ourib_service_seize(service);
             visit_engines(service, descriptors, tick);
