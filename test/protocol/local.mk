@@ -1,1 +1,29 @@
-include test/connect/local.mk
+# Whole transports on the simulated fabric, without Open MPI.
+test/protocol/%.o: FOLDER_CPPFLAGS = $(CMOCKA_CFLAGS) $(SIM_CPPFLAGS)
+
+check_LIBRARIES += test/protocol/libjob.a
+test_protocol_libjob_a_SOURCES = \
+	test/protocol/job.c test/protocol/job.h test/protocol/traffic.c test/protocol/traffic.h
+JOB_LIBS = test/protocol/libjob.a libourib.a $(SIM_LIBS) $(OURIB_LIBS) $(CMOCKA_LIBS)
+
+protocol_tests = \
+	test/protocol/atomics \
+	test/protocol/eager \
+	test/protocol/hostile \
+	test/protocol/memory \
+	test/protocol/rails \
+	test/protocol/recovery \
+	test/protocol/refusals \
+	test/protocol/seeded \
+	test/protocol/threads
+check_PROGRAMS += $(protocol_tests)
+TESTS += $(protocol_tests)
+test_protocol_atomics_LDADD = $(JOB_LIBS)
+test_protocol_eager_LDADD = $(JOB_LIBS)
+test_protocol_hostile_LDADD = $(JOB_LIBS)
+test_protocol_memory_LDADD = $(JOB_LIBS)
+test_protocol_rails_LDADD = $(JOB_LIBS)
+test_protocol_recovery_LDADD = $(JOB_LIBS)
+test_protocol_refusals_LDADD = $(JOB_LIBS)
+test_protocol_seeded_LDADD = $(JOB_LIBS)
+test_protocol_threads_LDADD = $(JOB_LIBS)

@@ -1,0 +1,204 @@
+/* Several rails: finding those that reach the peer, striping, failover and return. */
+#include "traffic.h"
+
+enum { LARGE = 4 << 20 };
+
+static struct region local, remote;
+
+static void begin(const char *fabric, const char *settings)
+{
+    job_begin_pair(fabric, settings);
+    local = region_create(job.ranks[0], LARGE, 1);
+    remote = region_create(job.ranks[1], LARGE, 2);
+}
+
+static void end(void)
+{
+    region_destroy(&local);
+    region_destroy(&remote);
+    job_end();
+}
+
+/* The percentage of one large transfer that the second rail carries. */
+static unsigned second_share(enum ourib_transfer_kind kind)
+{
+    static unsigned char round;
+    memset(local.bytes, ++round, LARGE);
+    const struct ourib_totals before = ourib_report_totals(&job.ranks[0]->transport);
+    region_transfer(kind, &local, &remote, 0, LARGE);
+    job_settle();
+    const struct ourib_totals after = ourib_report_totals(&job.ranks[0]->transport);
+    return (unsigned)((after.rail_bytes[1] - before.rail_bytes[1]) * 100 / LARGE);
+}
+
+static unsigned stripes(void)
+{
+    struct ourib_channel *channel = rank_channel(job.ranks[0], 1);
+    ourib_channel_enter(channel, channel->engine->threaded);
+    const unsigned count = channel->stripe_count;
+    ourib_channel_leave(channel, channel->engine->threaded);
+    return count;
+}
+
+static void expect_even_shares(void)
+{
+    second_share(OURIB_GET);
+    JOB_UNTIL(stripes() == 2);
+    assert_in_range(second_share(OURIB_GET), 45, 55);
+    assert_in_range(second_share(OURIB_PUT), 45, 55);
+}
+
+static void equal_rails_share_a_large_transfer(void **state)
+{
+    static const char *const fabrics[] = {"mlx5 hosts=2 ports=2", "iwarp hosts=2 ports=2",
+                                          "host node[1-2]; card roce; card roce"};
+    (void)state;
+    for (unsigned i = 0; i < OURIB_COUNT(fabrics); i++) {
+        begin(fabrics[i], "");
+        expect_even_shares();
+        end();
+    }
+}
+
+static void a_faster_rail_carries_more(void **state)
+{
+    (void)state;
+    begin("host node[1-2]; card mlx5 ports=2; port 1 width=2 speed=32; port 2 width=1 speed=32",
+          "");
+    assert_int_equal(job.ranks[0]->ports.ports[0].megabits,
+                     4 * job.ranks[0]->ports.ports[1].megabits);
+    second_share(OURIB_GET);
+    JOB_UNTIL(stripes() == 2);
+    unsigned sum = 0;
+    for (unsigned i = 0; i < 5; i++)
+        sum += second_share(OURIB_GET);
+    assert_in_range(sum / 5, 15, 25);
+    end();
+}
+
+static void small_messages_need_one_rail_only(void **state)
+{
+    (void)state;
+    begin("mlx5 hosts=2 ports=2", "");
+    rank_ping_pong(job.ranks[0], job.ranks[1], 100);
+    assert_int_equal(ourib_report_totals(&job.ranks[0]->transport).rail_bytes[1], 0);
+    end();
+}
+
+static void F5_half_active(void **state)
+{
+    (void)state;
+    begin("host node[1-2]; card mlx4 ports=2; port 2 state=init", "");
+    assert_int_equal(job.ranks[0]->ports.port_count, 1);
+    assert_int_equal(second_share(OURIB_GET), 0);
+    end();
+}
+
+/* Two cables and no switch: two subnets, with the same prefix and the same LIDs. */
+static void back_to_back(const char *first_cable, const char *second_cable)
+{
+    char fabric[512];
+    snprintf(fabric, sizeof fabric,
+             "host node1; card mlx4 ports=2; port 1 net=a lid=1; port 2 net=b lid=1;"
+             "host node2; card mlx4 ports=2; port 1 net=%s lid=2; port 2 net=%s lid=2",
+             first_cable, second_cable);
+    begin(fabric, "");
+    rank_ping_pong(job.ranks[0], job.ranks[1], 20);
+    expect_even_shares();
+    assert_string_equal(job_said(), "");
+    end();
+}
+
+static void F5_straight(void **state)
+{
+    (void)state;
+    back_to_back("a", "b");
+}
+
+static void F5_crossed(void **state)
+{
+    (void)state;
+    back_to_back("b", "a");
+}
+
+static void mixed_traffic(void)
+{
+    for (unsigned i = 0; i < 100; i++) {
+        rank_send(job.ranks[0], 1, i * 97 % 6000);
+        rank_send(job.ranks[1], 0, i % 50);
+    }
+    second_share(OURIB_PUT);
+}
+
+static bool messages_use_first_rail(void)
+{
+    const uint64_t before = ourib_report_totals(&job.ranks[0]->transport).rail_bytes[0];
+    rank_send(job.ranks[0], 1, 8000);
+    job_settle();
+    return ourib_report_totals(&job.ranks[0]->transport).rail_bytes[0] - before >= 8000;
+}
+
+static void traffic_leaves_a_dead_rail_and_returns(void **state)
+{
+    static const char *const cases[][3] = {
+        {"mlx5", "down host=node1 port=1", "up"},
+        {"mlx5", "down host=node2 port=1", "up"},
+        {"roce", "mute host=node2 port=1", "unmute"},
+        {"roce", "remove-address host=node1 port=1", "restore-address"},
+        {"iwarp", "mute host=node1 port=1", "unmute"},
+    };
+    (void)state;
+    for (unsigned i = 0; i < OURIB_COUNT(cases); i++) {
+        char fabric[128];
+        snprintf(fabric, sizeof fabric, "%s hosts=2 ports=2; set time_scale=20", cases[i][0]);
+        begin(fabric, "failover_timeout=0.5");
+        snprintf(job.label, sizeof job.label, "%s, %s", cases[i][0], cases[i][1]);
+        /* Every other case has its second rail connected before the fault. */
+        if (i % 2)
+            expect_even_shares();
+        rank_ping_pong(job.ranks[0], job.ranks[1], 20);
+        assert_int_equal(sim_do("%s", cases[i][1]), 0);
+        mixed_traffic();
+        assert_false(messages_use_first_rail());
+        assert_true(rank_count(job.ranks[0], OURIB_COUNT_RECONNECTS) > 0);
+        assert_holds(job_said(), job.ranks[0]->ports.ports[0].name);
+        assert_int_equal(sim_do("%s", cases[i][2]), 0);
+        JOB_UNTIL(messages_use_first_rail());
+        expect_even_shares();
+        end();
+    }
+}
+
+static void traffic_leaves_a_removed_card(void **state)
+{
+    (void)state;
+    begin("host node[1-2]; card roce name=first; card roce name=second; set time_scale=20", "");
+    expect_even_shares();
+    assert_int_equal(sim_do("remove-card host=node1 card=first"), 0);
+    mixed_traffic();
+    assert_int_equal(second_share(OURIB_GET), 100);
+    assert_int_equal(
+        job_count_said(
+            "first:1 is lost: its device has failed or been removed; traffic moves to second:1"),
+        1);
+    /* New memory is registered with the card that is left. */
+    region_destroy(&local);
+    local = region_create(job.ranks[0], LARGE, 3);
+    assert_int_equal(second_share(OURIB_PUT), 100);
+    end();
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(equal_rails_share_a_large_transfer),
+        cmocka_unit_test(a_faster_rail_carries_more),
+        cmocka_unit_test(small_messages_need_one_rail_only),
+        cmocka_unit_test(F5_half_active),
+        cmocka_unit_test(F5_straight),
+        cmocka_unit_test(F5_crossed),
+        cmocka_unit_test(traffic_leaves_a_dead_rail_and_returns),
+        cmocka_unit_test(traffic_leaves_a_removed_card),
+    };
+    return JOB_RUN_TESTS(tests);
+}
