@@ -148,6 +148,8 @@ static void on_queue_pair_event(const struct ibv_async_event *event)
     if (event->element.qp->qp_type != IBV_QPT_RC)
         return;
     struct ourib_link *link = event->element.qp->qp_context;
+    /* A completion tells the cause better than the event does. */
+    ourib_rail_drain(link->rail);
     ourib_channel_lock(link->channel);
     link->last_taken |= event->event_type == IBV_EVENT_QP_LAST_WQE_REACHED;
     ourib_link_fail(link, "%s",

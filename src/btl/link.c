@@ -233,8 +233,6 @@ static bool is_permanent(enum ibv_wc_status status)
 
 void ourib_link_fail_completion(struct ourib_link *link, const struct ibv_wc *completion)
 {
-    if (link->state >= OURIB_LINK_FAILED)
-        return;
     const char *name = ourib_completion_status_name(completion->status);
     const char *meaning = ourib_completion_status_meaning(completion->status);
     if (is_permanent(completion->status))

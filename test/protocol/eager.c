@@ -16,7 +16,8 @@ static const char *const fabrics[] = {
 static void expect_healthy(void)
 {
     job_settle();
-    assert_int_equal(sim_count(NULL, SIM_ERROR_COMPLETIONS), 0);
+    for (unsigned i = 0; i < job.size; i++)
+        assert_int_equal(rank_count(job.ranks[i], OURIB_COUNT_RECONNECTS), 0);
     assert_int_equal(sim_count(NULL, SIM_VIOLATIONS), 0);
     assert_string_equal(job_said(), "");
 }

@@ -81,8 +81,9 @@ static void run_seed(unsigned number, uint64_t totals[OURIB_COUNTERS])
     job.threaded = random_below(&seed, 4) == 0;
     for (unsigned i = 0; i < 2; i++) {
         struct rank *rank =
-            job_add(i ? "node2" : "node1", "atomics=software eager_rdma_threshold=2 ring_size=4096 "
-                                           "receive_queues=S,8192,16 finalize_timeout=0.2");
+            job_add(i ? "node2" : "node1",
+                    "atomics=software eager_rdma_threshold=2 ring_size=4096 "
+                    "receive_queues=S,8192,16 in_order_placement=auto finalize_timeout=0.2");
         sides[i].local = region_create(rank, (size_t)SLOTS * SLOT, 1 + i);
         sides[i].window = region_create(rank, (size_t)SLOTS * SLOT, 3 + i);
         sides[i].word = region_create(rank, sizeof(uint64_t), 0);

@@ -20,6 +20,9 @@ void traffic_deliver(struct ourib_peer *peer, uint8_t tag, void *data, size_t le
         rank->on_message(rank, peer->name.rank);
     for (size_t i = 0; i < length; i++)
         right &= bytes[i] == byte_of(number, length, i);
+    if (!right)
+        fprintf(stderr, "message %u from rank %u, of %zu bytes with tag %u, is wrong\n", number,
+                peer->name.rank, length, tag);
     job.mistakes += !right;
 }
 
