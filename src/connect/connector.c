@@ -39,7 +39,7 @@ static enum ourib_status check_managers(struct ourib_connector *connector)
         return OURIB_ERR_NO_DEVICE;
     if (mute > 0)
         OURIB_LOG_ONCE(connector->log, OURIB_LOG_WARNING, "port-without-manager",
-                       "on %s, %s. The job goes on with the other ports.", ports->host, why->text);
+                       "%s. The job goes on with the other ports.", why->text);
     return OURIB_OK;
 }
 
@@ -111,10 +111,9 @@ void ourib_connector_destroy(struct ourib_connector *connector)
 {
     if (!connector)
         return;
-    const struct ourib_table *table = &connector->table;
-    for (uint32_t i = 0; i < table->count; i++)
-        if (table->entries[i]->id)
-            ourib_id_destroy(connector, table->entries[i]->id);
+    for (const struct ourib_entry *entry = connector->table.newest; entry; entry = entry->older)
+        if (entry->id)
+            ourib_id_destroy(connector, entry->id);
     for (unsigned i = 0; i < OURIB_MAX_RAILS; i++) {
         connector->stations[i].removed = true;
         ourib_station_close(connector, &connector->stations[i]);
@@ -225,14 +224,8 @@ void ourib_connector_cancel(struct ourib_connector *connector, const struct ouri
 {
     struct ourib_entry *entry = ourib_table_find(&connector->table, route, false);
     ourib_route_describe(entry, why, why_size);
-    if (!entry)
-        return;
-    entry->wanted = false;
-    free(entry->trouble);
-    entry->trouble = NULL;
-    /* A link that has joined the peer's belongs to the peer's attempt too. */
-    if (entry->handshake.phase == OURIB_PHASE_ASKING)
-        ourib_route_doom(connector, entry);
+    if (entry && entry->wanted)
+        ourib_route_cancel(connector, entry);
 }
 
 void ourib_connector_release(struct ourib_connector *connector, const struct ourib_route *route,
@@ -251,8 +244,7 @@ void ourib_connector_port_changed(struct ourib_connector *connector, unsigned po
     station->up = up;
     station->reread_at = station->revive_at = station->resting_until = 0;
     struct ourib_table *table = &connector->table;
-    for (struct ourib_entry *entry = ourib_table_next(table, NULL); entry;
-         entry = ourib_table_next(table, entry)) {
+    for (struct ourib_entry *entry = table->newest; entry; entry = entry->older) {
         if (entry->route.path.local != port || !entry->wanted || !up)
             continue;
         entry->turn = 0;
@@ -271,8 +263,7 @@ void ourib_connector_remove(struct ourib_connector *connector, const struct ouri
         }
     }
     const struct ourib_table *table = &connector->table;
-    for (struct ourib_entry *entry = ourib_table_next(table, NULL); entry;
-         entry = ourib_table_next(table, entry))
+    for (struct ourib_entry *entry = table->newest; entry; entry = entry->older)
         if (ourib_station_of(connector, entry)->port->device == device)
             ourib_route_fail(connector, entry,
                              ourib_why_set(&connector->why, OURIB_ERR_NO_DEVICE,

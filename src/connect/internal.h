@@ -117,7 +117,7 @@ struct ourib_entry *ourib_route_obtain(struct ourib_connector *connector,
                                        const struct ourib_route *route, bool callee);
 /* These three make no callback. */
 void ourib_route_want(struct ourib_connector *connector, struct ourib_entry *entry);
-void ourib_route_doom(struct ourib_connector *connector, struct ourib_entry *entry);
+void ourib_route_cancel(struct ourib_connector *connector, struct ourib_entry *entry);
 void ourib_route_release(struct ourib_connector *connector, struct ourib_entry *entry);
 /* Its time has come. */
 void ourib_route_expire(struct ourib_connector *connector, struct ourib_entry *entry);

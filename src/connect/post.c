@@ -67,9 +67,9 @@ static void warn_of_version(struct ourib_connector *connector, unsigned version)
 {
     if (!connector->warned_of_version)
         OURIB_LOG_ONCE(connector->log, OURIB_LOG_WARNING, "wire-version",
-                       "a peer of %s speaks wire version %u and ourib here speaks version %u; "
-                       "install the same release on every host",
-                       connector->ports->host, version, OURIB_WIRE_VERSION);
+                       "a peer speaks wire version %u and ourib here speaks version %u; install "
+                       "the same release on every host",
+                       version, OURIB_WIRE_VERSION);
     connector->warned_of_version = true;
 }
 

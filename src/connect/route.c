@@ -93,7 +93,7 @@ static struct ourib_entry *twin_of(const struct ourib_connector *connector,
     return ourib_table_find(&connector->table, &mirror, !entry->callee);
 }
 
-void ourib_route_doom(struct ourib_connector *connector, struct ourib_entry *entry)
+static void doom(struct ourib_connector *connector, struct ourib_entry *entry)
 {
     entry->doomed = entry->has_link;
     if (entry->doomed)
@@ -126,7 +126,7 @@ static void doom_twin(struct ourib_connector *connector, const struct ourib_entr
     struct ourib_entry *twin = twin_of(connector, entry);
     if (twin && twin->handshake.epoch == entry->handshake.epoch &&
         twin->handshake.phase != OURIB_PHASE_ASKING)
-        ourib_route_doom(connector, twin);
+        doom(connector, twin);
 }
 
 static void rest(struct ourib_connector *connector, struct ourib_entry *entry, uint64_t pause)
@@ -134,12 +134,21 @@ static void rest(struct ourib_connector *connector, struct ourib_entry *entry, u
     schedule(connector, entry, entry->wanted ? after(connector, pause) : OURIB_NEVER);
 }
 
+/* Counts a failed attempt, and returns the pause before the next. */
+static uint64_t back_off(struct ourib_entry *entry)
+{
+    const uint64_t pause = FIRST_PAUSE << OURIB_MIN(entry->turn, 6);
+    entry->turn++;
+    return pause;
+}
+
+/* On iWARP a rejection flushes the queue pair, so the user often learns of it first. */
 void ourib_route_release(struct ourib_connector *connector, struct ourib_entry *entry)
 {
     let_go(connector, entry);
     ourib_handshake_drop(&entry->handshake);
     doom_twin(connector, entry);
-    rest(connector, entry, FIRST_PAUSE);
+    rest(connector, entry, back_off(entry));
 }
 
 static void give_up(struct ourib_connector *connector, struct ourib_entry *entry, const char *why)
@@ -168,8 +177,7 @@ void ourib_route_fail(struct ourib_connector *connector, struct ourib_entry *ent
         give_up(connector, entry, why.text);
         return;
     }
-    const uint64_t pause = FIRST_PAUSE << OURIB_MIN(entry->turn, 6);
-    entry->turn++;
+    const uint64_t pause = back_off(entry);
     if (status == OURIB_ERR_TIMEOUT)
         rest(connector, entry, 0);
     else
@@ -178,13 +186,16 @@ void ourib_route_fail(struct ourib_connector *connector, struct ourib_entry *ent
 
 static uint64_t deadline_of(struct ourib_connector *connector, const struct ourib_entry *entry)
 {
+    const bool datagrams = entry->way.manager == OURIB_CPC_UDCM;
+    if (datagrams && entry->wanted && entry->sole_way)
+        return OURIB_NEVER;
     /* The peer may be using the connection already, so an acceptance is given up late. */
     if (entry->handshake.phase == OURIB_PHASE_ACCEPTING) {
         const uint64_t timeout = (uint64_t)(connector->config->connect_timeout * 1e9);
         return after(connector, OURIB_MAX(2 * PATIENCE, entry->wanted ? 0 : timeout));
     }
-    if (entry->way.manager == OURIB_CPC_UDCM)
-        return entry->sole_way ? OURIB_NEVER : after(connector, PATIENCE);
+    if (datagrams)
+        return after(connector, PATIENCE);
     /* The kernel repeats too slowly to end an outage soon, so we start again. At first contact the
      * likelier cause of silence is a long queue, which starting again would rejoin at the back. */
     return after(connector, entry->proven ? PATIENCE : PATIENCE << OURIB_MIN(entry->turn / 2, 2));
@@ -200,6 +211,19 @@ static void await(struct ourib_connector *connector, struct ourib_entry *entry)
     schedule(connector, entry, due);
 }
 
+static struct ourib_way_query query_of(const struct ourib_connector *connector,
+                                       const struct ourib_entry *entry)
+{
+    const struct ourib_route *route = &entry->route;
+    return (struct ourib_way_query){
+        .ours = &connector->address->ports[route->path.local],
+        .theirs = &entry->address->ports[route->path.remote],
+        .leads = entry->handshake.leads,
+        .spread = connector->self.rank + route->peer.rank + route->lane,
+        .proven = entry->proven ? &entry->proven_way : NULL,
+    };
+}
+
 void ourib_route_want(struct ourib_connector *connector, struct ourib_entry *entry)
 {
     const enum ourib_phase phase = entry->doomed ? OURIB_PHASE_IDLE : entry->handshake.phase;
@@ -207,12 +231,26 @@ void ourib_route_want(struct ourib_connector *connector, struct ourib_entry *ent
         return;
     entry->wanted = true;
     entry->turn = entry->faults = 0;
+    const struct ourib_way_query query = query_of(connector, entry);
+    struct ourib_way first;
+    entry->sole_way = ourib_way_choose(&query, 0, &first) == 1;
     if (phase == OURIB_PHASE_IDLE) {
-        schedule(connector, entry, ourib_connector_now(connector));
+        schedule(connector, entry, 0);
     } else {
         entry->deadline = deadline_of(connector, entry);
         await(connector, entry);
     }
+}
+
+void ourib_route_cancel(struct ourib_connector *connector, struct ourib_entry *entry)
+{
+    entry->wanted = false;
+    note(entry, NULL);
+    /* A link that has joined the peer's belongs to the peer's attempt too. */
+    if (entry->handshake.phase == OURIB_PHASE_ASKING)
+        doom(connector, entry);
+    else if (entry->handshake.phase == OURIB_PHASE_ACCEPTING)
+        entry->deadline = deadline_of(connector, entry);
 }
 
 static enum ourib_status open_link(struct ourib_connector *connector, struct ourib_entry *entry)
@@ -280,20 +318,12 @@ static void begin_phase(struct ourib_connector *connector, struct ourib_entry *e
 
 static enum ourib_status choose_way(struct ourib_connector *connector, struct ourib_entry *entry)
 {
-    const struct ourib_route *route = &entry->route;
     const struct ourib_station *station = ourib_station_of(connector, entry);
-    const struct ourib_way_query query = {
-        .ours = &connector->address->ports[route->path.local],
-        .theirs = &entry->address->ports[route->path.remote],
-        .leads = entry->handshake.leads,
-        .spread = connector->self.rank + route->peer.rank + route->lane,
-        .proven = entry->proven ? &entry->proven_way : NULL,
-    };
+    const struct ourib_way_query query = query_of(connector, entry);
     if (station->removed)
         return ourib_why_set(&connector->why, OURIB_ERR_NO_DEVICE, "%s has been removed",
                              station->port->device->name);
-    const unsigned count = ourib_way_choose(&query, entry->turn, &entry->way);
-    if (count == 0) {
+    if (ourib_way_choose(&query, entry->turn, &entry->way) == 0) {
         connector->why.text[0] = '\0';
         ourib_way_explain(query.ours, query.theirs, connector->why.text,
                           sizeof connector->why.text);
@@ -306,7 +336,6 @@ static enum ourib_status choose_way(struct ourib_connector *connector, struct ou
             entry->turn++;
         }
     }
-    entry->sole_way = count == 1;
     entry->token = entry->address->token;
     entry->limits = ourib_limits_agree(query.ours->limits, query.theirs->limits);
     return OURIB_OK;

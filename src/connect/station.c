@@ -170,12 +170,11 @@ static void start_managers(struct ourib_connector *connector, struct ourib_stati
         OURIB_LOG(connector->log, OURIB_LOG_DEVICE, "%s has %s", port->name, station->lacks.text);
     if (udcm == OURIB_OK || udcm == OURIB_ERR_NO_DEVICE || rdmacm != OURIB_OK)
         return;
-    OURIB_LOG_ONCE(connector->log, OURIB_LOG_WARNING, "udcm-unavailable",
-                   "%s cannot use UDCM on %s: %s. The driver is %s and the firmware %s; compare "
-                   "them with those of the other hosts. The job goes on, and this port connects "
-                   "through RDMACM.",
-                   connector->ports->host, port->name, udcm_fault.text, device->driver,
-                   device->attr.fw_ver);
+    OURIB_LOG_ONCE(
+        connector->log, OURIB_LOG_WARNING, "udcm-unavailable",
+        "%s cannot use UDCM, and will connect through RDMACM: %s. Its driver is %s and its "
+        "firmware %s; compare them with those of the other hosts.",
+        port->name, udcm_fault.text, device->driver, device->attr.fw_ver);
 }
 
 enum ourib_status ourib_station_open(struct ourib_connector *connector,

@@ -6,6 +6,7 @@
 
 #include "connect/handshake.h"
 #include "connect/way.h"
+#include "util/hash.h"
 
 struct rdma_cm_id;
 
@@ -36,15 +37,17 @@ struct ourib_entry {
     struct rdma_cm_id *id;
 
     /* The table's own. */
-    struct ourib_entry *next;
+    struct ourib_entry *older;
+    struct ourib_hash_entry node;
     uint64_t due;
     uint32_t position;
 };
 
 /* All zero is an empty table. */
 struct ourib_table {
-    struct ourib_entry **buckets;
-    struct ourib_entry **entries; /* all of them, as a heap with the earliest due first */
+    struct ourib_hash by_peer;
+    struct ourib_entry *newest; /* `older` leads from it to all the others */
+    struct ourib_entry **heap;  /* all entries, the earliest due first */
     uint32_t count, capacity;
 };
 
@@ -62,9 +65,5 @@ void ourib_table_schedule(struct ourib_table *table, struct ourib_entry *entry, 
 
 /* NULL if the table is empty. */
 struct ourib_entry *ourib_table_earliest(const struct ourib_table *table);
-
-/* The first entry after NULL, and NULL after the last. Scheduling does not disturb the order. */
-struct ourib_entry *ourib_table_next(const struct ourib_table *table,
-                                     const struct ourib_entry *entry);
 
 #endif
