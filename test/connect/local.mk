@@ -1,4 +1,5 @@
-check_PROGRAMS += test/connect/connect-probe
+# Built with the MPI programs, for test/lab/connector.suite.
+MPI_TARGETS += test/connect/connect-probe
 test_connect_connect_probe_SOURCES = test/connect/node.c test/connect/node.h test/connect/probe.c
 test_connect_connect_probe_LDADD = $(OURIB_LIBS)
 
@@ -15,3 +16,18 @@ test_connect_unit_test_SOURCES = \
 	test/connect/unit.c \
 	test/connect/ways.c
 test_connect_unit_test_LDADD = $(OURIB_LIBS) $(CMOCKA_LIBS)
+
+check_PROGRAMS += test/connect/simulated-test
+TESTS += test/connect/simulated-test
+test_connect_simulated_test_SOURCES = \
+	test/connect/addressing.c \
+	test/connect/cluster.c test/connect/cluster.h \
+	test/connect/faults.c \
+	test/connect/managers.c \
+	test/connect/node.c \
+	test/connect/simulated.c \
+	test/connect/strangers.c
+test_connect_simulated_test_LDADD = libourib.a $(SIM_LIBS) $(OURIB_LIBS) $(CMOCKA_LIBS)
+
+TESTS += test/connect/jobs.sh
+EXTRA_DIST += test/connect/jobs.sh

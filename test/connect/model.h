@@ -31,9 +31,9 @@ struct model {
 
 void model_want(struct model *model, unsigned end);
 /* A timer: an idle end that wants a connection asks through `way`, and one that waits repeats. */
-void model_expire(struct model *model, unsigned end, enum model_way way);
+void model_expire(struct model *model, unsigned index, enum model_way way);
 /* The end gives up its link, as at a deadline or after a fault. */
-void model_drop(struct model *model, unsigned end);
+void model_drop(struct model *model, unsigned index);
 
 void model_deliver(struct model *model, unsigned index);
 void model_lose(struct model *model, unsigned index);

@@ -151,7 +151,7 @@ static void established(void *context, void *opaque, const struct ourib_agreemen
     link->stage = LINK_ESTABLISHED;
     link->agreement = *agreement;
     memcpy(&link->peer, agreement->offer, sizeof link->peer);
-    if (agreement->active && !node->silent)
+    if (agreement->active)
         post(node, link, SENT);
     answer(node, link);
 }
@@ -302,16 +302,19 @@ static void follow_ports(struct node *node, const struct ourib_device *device)
     }
 }
 
-void node_step(struct node *node, uint64_t now)
+bool node_step(struct node *node, uint64_t now)
 {
+    const unsigned established = node->established;
+    bool completed = false;
     for (unsigned i = 0; i < node->ports.device_count; i++)
         follow_ports(node, &node->ports.devices[i]);
     node->next_run = ourib_connector_run(node->connector, now);
     struct ibv_wc completion;
     for (unsigned i = 0; i < node->ports.device_count; i++)
-        while (ibv_poll_cq(node->cqs[i], 1, &completion) > 0)
+        for (; ibv_poll_cq(node->cqs[i], 1, &completion) > 0; completed = true)
             complete(node, &completion);
     nudge(node);
+    return completed || node->established != established;
 }
 
 void node_connect(struct node *node, const struct ourib_route *route,

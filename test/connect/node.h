@@ -41,7 +41,7 @@ struct node {
 
     uint64_t next_run;         /* as the connector asked */
     unsigned refusals_to_come; /* so many calls of `create` fail */
-    bool silent;               /* connections are not proven */
+    bool frozen;               /* the cluster does not run it */
     unsigned created, established, closed, refused, removed, warnings;
     char why[512];      /* from the last `closed` or `refused`, or a failed open */
     char warning[1024]; /* the last */
@@ -52,8 +52,9 @@ struct node {
 bool node_open(struct node *node, uint32_t rank, const char *settings);
 void node_close(struct node *node);
 
-/* Runs the connector and handles completions. `now` may run ahead of the clock. */
-void node_step(struct node *node, uint64_t now);
+/* Runs the connector and handles completions. `now` need not follow the clock. Returns
+ * whether a link has moved on, so that a completion may be waiting somewhere. */
+bool node_step(struct node *node, uint64_t now);
 
 void node_connect(struct node *node, const struct ourib_route *route,
                   const struct ourib_address *address);

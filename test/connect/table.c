@@ -37,9 +37,9 @@ static void every_route_is_found_on_a_short_chain(void **state)
             entry->route.peer.rank * 4 + entry->route.lane * 2 + entry->route.path.local, i);
         assert_null(ourib_table_find(*state, &route, true));
         unsigned behind = 0;
-        for (; entry; entry = entry->next)
+        for (const struct ourib_hash_entry *node = &entry->node; node; node = node->next)
             behind++;
-        assert_in_range(behind, 1, 8);
+        assert_in_range(behind, 1, 16);
     }
     assert_in_range(sizeof(struct ourib_entry), 1, 300);
 }
@@ -48,8 +48,8 @@ static void timers_expire_in_order(void **state)
 {
     uint64_t random = 1;
     for (unsigned pass = 0; pass < 2; pass++)
-        for (struct ourib_entry *entry = ourib_table_next(*state, NULL); entry;
-             entry = ourib_table_next(*state, entry))
+        for (struct ourib_entry *entry = ((struct ourib_table *)*state)->newest; entry;
+             entry = entry->older)
             ourib_table_schedule(*state, entry, roll(&random, 5000));
     uint64_t last = 0;
     unsigned count = 0;

@@ -54,4 +54,9 @@ char *getenv(const char *name)
     return NULL;
 }
 
+char *secure_getenv(const char *name)
+{
+    return getenv(name);
+}
+
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
