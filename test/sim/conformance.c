@@ -73,7 +73,8 @@ static void registration(void)
     MUST(pages != MAP_FAILED && !munmap(pages + 4096, 4096));
     show_error("unmapped", ibv_reg_mr(a.pd, pages, 8192, 0) ? 0 : errno);
     show_error("read-only, to write", ibv_reg_mr(a.pd, pages, 4096, END_ACCESS) ? 0 : errno);
-    show_error("remote write alone", ibv_reg_mr(a.pd, a.memory, 8, IBV_ACCESS_REMOTE_WRITE) ? 0 : errno);
+    show_error("remote write alone",
+               ibv_reg_mr(a.pd, a.memory, 8, IBV_ACCESS_REMOTE_WRITE) ? 0 : errno);
     struct ibv_mr *mr = ibv_reg_mr(a.pd, pages, 4096, IBV_ACCESS_REMOTE_READ);
     show_error("read-only, to read", mr ? ibv_dereg_mr(mr) : errno);
     show_error("free a domain in use", ibv_dealloc_pd(a.pd));
@@ -108,7 +109,8 @@ static void sends(void)
     connect_both(IBV_QPT_RC);
     static const uint32_t lengths[] = {0, 7, 5000};
     for (size_t i = 0; i < 3; i++) {
-        struct request request = end_request(&a, &b, i == 1 ? IBV_WR_SEND_WITH_IMM : IBV_WR_SEND, lengths[i]);
+        struct request request =
+            end_request(&a, &b, i == 1 ? IBV_WR_SEND_WITH_IMM : IBV_WR_SEND, lengths[i]);
         request.wr.imm_data = 42;
         MUST(!end_post_recv(&b, END_BYTES));
         run("send", request);
@@ -158,7 +160,8 @@ static void atomics(void)
         request.wr.wr.atomic.compare_add = steps[i][1];
         request.wr.wr.atomic.swap = steps[i][2];
         run("atomic", request);
-        printf("  fetched %u, left %u\n", (unsigned)*(uint64_t *)a.memory, (unsigned)*(uint64_t *)b.memory);
+        printf("  fetched %u, left %u\n", (unsigned)*(uint64_t *)a.memory,
+               (unsigned)*(uint64_t *)b.memory);
     }
     struct request request = end_request(&a, &b, IBV_WR_ATOMIC_FETCH_AND_ADD, 8);
     request.wr.wr.atomic.remote_addr += 4;
@@ -267,11 +270,13 @@ static void shared_receive_queue(void)
     end_open(&b, IBV_QPT_RC, true);
     end_connect(&a, &b);
     MUST(!end_post_recv(&b, 8) && !end_post_recv(&b, 8) && !end_post_recv(&b, 8));
-    show_error("limit", ibv_modify_srq(b.srq, &(struct ibv_srq_attr){.srq_limit = 2}, IBV_SRQ_LIMIT));
+    show_error("limit",
+               ibv_modify_srq(b.srq, &(struct ibv_srq_attr){.srq_limit = 2}, IBV_SRQ_LIMIT));
     for (int i = 0; i < 2; i++) {
         run("send", end_request(&a, &b, IBV_WR_SEND, 8));
         show_completion("receive", &b, LONG_MS);
-        printf("  limit event: %d\n", end_async_event(&b, i ? LONG_MS : SHORT_MS) == IBV_EVENT_SRQ_LIMIT_REACHED);
+        printf("  limit event: %d\n",
+               end_async_event(&b, i ? LONG_MS : SHORT_MS) == IBV_EVENT_SRQ_LIMIT_REACHED);
     }
     show_error("destroy in use", ibv_destroy_srq(b.srq));
     MUST(!end_move(&b, IBV_QPS_ERR));
@@ -367,7 +372,8 @@ static void rdmacm_no_listener(void)
     end_close(&a);
     end_listen(&b, address);
     MUST(end_resolve(&a, &b) == RDMA_CM_EVENT_ROUTE_RESOLVED);
-    show_error("57 bytes", rdma_connect(a.id, &(struct rdma_conn_param){data, 57, .qp_num = 77}) ? errno : 0);
+    show_error("57 bytes",
+               rdma_connect(a.id, &(struct rdma_conn_param){data, 57, .qp_num = 77}) ? errno : 0);
 }
 
 int main(int argc, char **argv)
@@ -378,12 +384,25 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } cases[] = {CASE(registration), CASE(states), CASE(sends), CASE(one_sided), CASE(atomics),
-                 CASE(wrong_remote_key), CASE(out_of_bounds), CASE(no_right_to_write),
-                 CASE(wrong_local_key), CASE(receiver_not_ready), CASE(peer_gone),
-                 CASE(full_queues_and_flush), CASE(completion_events), CASE(shared_receive_queue),
-                 CASE(datagrams), CASE(rdmacm_connection), CASE(rdmacm_rejection),
-                 CASE(rdmacm_own_queue_pair), CASE(rdmacm_no_listener)};
+    } cases[] = {CASE(registration),
+                 CASE(states),
+                 CASE(sends),
+                 CASE(one_sided),
+                 CASE(atomics),
+                 CASE(wrong_remote_key),
+                 CASE(out_of_bounds),
+                 CASE(no_right_to_write),
+                 CASE(wrong_local_key),
+                 CASE(receiver_not_ready),
+                 CASE(peer_gone),
+                 CASE(full_queues_and_flush),
+                 CASE(completion_events),
+                 CASE(shared_receive_queue),
+                 CASE(datagrams),
+                 CASE(rdmacm_connection),
+                 CASE(rdmacm_rejection),
+                 CASE(rdmacm_own_queue_pair),
+                 CASE(rdmacm_no_listener)};
     MUST(argc == 2);
     address = argv[1];
     setvbuf(stdout, NULL, _IOLBF, 0);

@@ -13,13 +13,12 @@
 struct device {
     struct ibv_device device;
     char padding[1024];
-    uint32_t card, process;
+    uint32_t card, process, changes;
 };
 
 struct context {
     struct verbs_context verbs;
     uint32_t object; /* must follow `verbs`: see sim_context_of */
-    struct device device;
 };
 
 struct async_event {
@@ -32,11 +31,19 @@ bool sim_card_listed(const struct sim_card *card)
     return sim_card_node(card) != SIM_NODE_MISSING && card->provider != SIM_PROVIDER_MISSING;
 }
 
-static void describe_device(struct device *out, struct sim_card *card, struct sim_process *process)
+/* As in libibverbs, a device outlives the lists that it is on. */
+static struct ibv_device *device_of(struct sim_card *card, struct sim_process *process)
 {
+    struct sim_host *host = sim_at(card->host);
+    struct device *out = sim_at(process->devices[card->index]);
+    if (out && (sim_fabric->shared || out->changes == host->changes))
+        return &out->device;
+    out = sim_alloc(sizeof *out);
+    process->devices[card->index] = sim_ref(out);
     struct ibv_device *device = &out->device;
     char root[SIM_PATH];
-    sim_host_files(sim_at(card->host), root);
+    sim_host_files(host, root);
+    out->changes = host->changes;
     out->card = sim_ref(card);
     out->process = sim_ref(process);
     device->node_type = card->link == SIM_IWARP ? IBV_NODE_RNIC : IBV_NODE_CA;
@@ -47,14 +54,10 @@ static void describe_device(struct device *out, struct sim_card *card, struct si
              "%.128s/sys/class/infiniband_verbs/uverbs%u", root, card->index);
     snprintf(device->ibdev_path, sizeof device->ibdev_path, "%.128s/sys/class/infiniband/%s", root,
              card->name);
+    return device;
 }
 
-struct device_list {
-    struct ibv_device *pointers[SIM_MAX_CARDS + 1];
-    struct device devices[SIM_MAX_CARDS];
-};
-
-static int list_devices(struct device_list *list, int *count)
+static int list_devices(struct ibv_device **list, int *count)
 {
     SIM_LOCKED;
     int error = sim_call("ibv_get_device_list", NULL);
@@ -63,21 +66,19 @@ static int list_devices(struct device_list *list, int *count)
     for (unsigned i = 0; !error && i < host->card_count; i++) {
         struct sim_card *card = sim_at(host->cards[i]);
         any_driver |= card->provider != SIM_NO_DRIVER;
-        if (!sim_card_listed(card))
-            continue;
-        describe_device(&list->devices[i], card, sim_current_process());
-        list->pointers[(*count)++] = &list->devices[i].device;
+        if (sim_card_listed(card))
+            list[(*count)++] = device_of(card, sim_current_process());
     }
     return error ? error : any_driver ? 0 : ENOSYS;
 }
 
 struct ibv_device **ibv_get_device_list(int *num_devices)
 {
-    struct device_list *list = sim_new(sizeof *list);
+    struct ibv_device **list = sim_new((SIM_MAX_CARDS + 1) * sizeof(void *));
     int count = 0, error = list_devices(list, &count);
     if (num_devices)
         *num_devices = count;
-    return sim_created(list, error);
+    return sim_created((void *)list, error);
 }
 
 void ibv_free_device_list(struct ibv_device **list)
@@ -300,8 +301,8 @@ int ibv_get_pkey_index(struct ibv_context *context, uint8_t port_num, __be16 pke
 static int open_context(struct context *handle, bool internal)
 {
     SIM_LOCKED;
-    const struct sim_object parent = {.process = handle->device.process,
-                                      .card = handle->device.card};
+    const struct device *device = (const struct device *)handle->verbs.context.device;
+    const struct sim_object parent = {.process = device->process, .card = device->card};
     int error = internal ? 0 : sim_call("ibv_open_device", &parent);
     enum sim_node node = sim_card_node(sim_card_of(&parent));
     if (error || node != SIM_NODE_OK)
@@ -317,17 +318,16 @@ static int open_context(struct context *handle, bool internal)
     return error;
 }
 
-static struct ibv_context *open_device(const struct device *device, bool internal)
+static struct ibv_context *open_device(struct ibv_device *device, bool internal)
 {
     if (!sim_fabric->shared)
         sim_timers_start(); /* anew, after a fork */
     struct context *handle = sim_new(sizeof *handle);
-    handle->device = *device;
     handle->verbs.query_port = query_port;
     handle->verbs.query_device_ex = query_device_ex;
     handle->verbs.sz = sizeof handle->verbs;
     handle->verbs.context = (struct ibv_context){
-        .device = &handle->device.device,
+        .device = device,
         .ops = {.poll_cq = sim_poll_cq,
                 .req_notify_cq = sim_req_notify_cq,
                 .post_srq_recv = sim_post_srq_recv,
@@ -343,7 +343,7 @@ static struct ibv_context *open_device(const struct device *device, bool interna
 
 struct ibv_context *ibv_open_device(struct ibv_device *device)
 {
-    return open_device((const struct device *)device, false);
+    return open_device(device, false);
 }
 
 static void release_context(struct sim_object *object)
@@ -370,12 +370,12 @@ int ibv_close_device(struct ibv_context *context)
 
 struct ibv_pd *sim_open_internal(struct sim_card *card, struct sim_process *process)
 {
-    struct device device = {0};
+    struct ibv_device *device;
     {
         SIM_LOCKED;
-        describe_device(&device, card, process);
+        device = device_of(card, process);
     }
-    struct ibv_context *context = open_device(&device, true);
+    struct ibv_context *context = open_device(device, true);
     if (!context)
         return NULL;
     struct ibv_pd *handle = sim_new(sizeof *handle);

@@ -38,7 +38,17 @@ sim: test/sim/preload.so$(EXEEXT) test/sim/launch$(EXEEXT)
 
 EXTRA_DIST += scripts/sim
 
-check_PROGRAMS += test/sim/conformance
+# The lab runs it too.
+MPI_TARGETS += test/sim/conformance
 test_sim_conformance_SOURCES = test/sim/conformance.c test/sim/pair.c test/sim/pair.h
 test_sim_conformance_CFLAGS = $(sim_plain_flags)
 test_sim_conformance_LDADD = $(RDMACM_LIBS) $(VERBS_LIBS)
+
+check_PROGRAMS += test/sim/test
+test_sim_test_SOURCES = test/sim/pair.c test/sim/pair.h test/sim/test-faults.c \
+	test/sim/test-hosts.c test/sim/test-main.c test/sim/tests.h
+test_sim_test_CPPFLAGS = $(AM_CPPFLAGS) $(CMOCKA_CFLAGS)
+test_sim_test_LDADD = $(SIM_LIBS) $(RDMACM_LIBS) $(VERBS_LIBS) $(CMOCKA_LIBS)
+
+TESTS += test/sim/test test/sim/programs.sh
+EXTRA_DIST += test/sim/conformance.expected test/sim/programs.sh

@@ -12,6 +12,7 @@ struct sim_process {
     bool fork_safe;
     uint64_t memlock, memlock_hard;
     uint64_t counters[SIM_COUNTERS];
+    uint32_t devices[SIM_MAX_CARDS];
     struct ibv_pd *cm_pd[SIM_MAX_CARDS]; /* librdmacm's own, each with its own context */
 };
 

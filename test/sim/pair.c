@@ -73,7 +73,8 @@ void end_open(struct end *end, enum ibv_qp_type type, bool srq)
     MUST(end->context);
     create_resources(end);
     if (srq)
-        MUST((end->srq = ibv_create_srq(end->pd, &(struct ibv_srq_init_attr){.attr = {END_DEPTH, 1, 0}})));
+        MUST((end->srq =
+                  ibv_create_srq(end->pd, &(struct ibv_srq_init_attr){.attr = {END_DEPTH, 1, 0}})));
     MUST((end->qp = end_create_qp(end, type)));
 }
 
@@ -146,8 +147,9 @@ enum ibv_qp_state end_state(const struct end *end)
 struct request end_request(const struct end *end, const struct end *peer, enum ibv_wr_opcode opcode,
                            uint32_t length)
 {
-    struct request request = {.wr = {.num_sge = length > 0, .opcode = opcode, .send_flags = IBV_SEND_SIGNALED},
-                              .sge = {(uintptr_t)end->memory, length, end->mr->lkey}};
+    struct request request = {
+        .wr = {.num_sge = length > 0, .opcode = opcode, .send_flags = IBV_SEND_SIGNALED},
+        .sge = {(uintptr_t)end->memory, length, end->mr->lkey}};
     if (end->qp->qp_type == IBV_QPT_UD) {
         request.wr.wr.ud.ah = end->ah;
         request.wr.wr.ud.remote_qpn = peer->qp->qp_num;
