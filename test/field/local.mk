@@ -11,3 +11,8 @@ FIELD_TESTS = \
 	test/field/tools.sh
 TESTS += $(FIELD_TESTS)
 EXTRA_DIST += $(FIELD_TESTS) test/field/helpers.sh
+
+check_PROGRAMS += test/field/crash_on_open.so
+test_field_crash_on_open_so_SOURCES = test/field/crash_on_open.c
+test_field_crash_on_open_so_CFLAGS = $(sim_plain_flags)
+test_field_crash_on_open_so_LDFLAGS = -shared

@@ -57,6 +57,10 @@ says 'PROBLEM the locked-memory limit is 64 KiB, but ourib wants'
 fabric='host node1; card mlx4 provider=crash; card mlx5'
 info 1 --json
 holds '[.host.cards[].ports[].usable] == [false, true] and .findings[0].code == "provider-crash"'
+fabric='host node1; card mlx4 fw=2.7.0; card mlx5'
+LD_PRELOAD=$BUILD/test/field/crash_on_open.so info 1 --json
+holds '[.findings[] | .code + " " + .subject] == ["provider-crash mlx4_0"]'
+holds '.host.cards[0].firmware == "2.7.0" and .host.cards[1].ports[0].usable'
 fabric='mlx5; fail verb=ibv_modify_qp qp=rc errno=EINVAL'
 info 1 --timeout 15
 says 'cannot move data even to itself: .*Invalid argument'
