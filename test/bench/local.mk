@@ -2,6 +2,12 @@ MPI_TARGETS += test/bench/yardstick
 test_bench_yardstick_SOURCES = test/bench/yardstick.c
 test_bench_yardstick_LDADD = $(MPI_LIBS)
 
+MPI_TARGETS += test/bench/sweep
+test_bench_sweep_LDADD = $(MPI_LIBS)
+
+EXTRA_DIST += scripts/bench test/bench/measure test/bench/transports.sh \
+	test/bench/plot.awk test/bench/profile.awk test/bench/summary.awk test/bench/table.awk
+
 # Built on request only, because it needs Valgrind's headers.
 EXTRA_PROGRAMS += test/bench/path-length
 test_bench_path_length_SOURCES = test/bench/path-length.c

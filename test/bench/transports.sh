@@ -1,0 +1,32 @@
+# shellcheck shell=bash
+# Which transport runs on which fabric, and how. None of them can fall back on TCP.
+
+# can_run TRANSPORT FABRIC PART
+can_run() {
+    case $1:$2:$3 in
+        perftest:*:instructions | perftest:sim:* | libfabric:sim:*) false ;;
+        # UCX refuses iWARP, and Debian's openib has no connection manager for Ethernet.
+        ucx:siw:* | openib:rxe:* | openib:siw:*) false ;;
+    esac
+}
+
+# options_of TRANSPORT FABRIC
+options_of() {
+    local added=OURIB_BENCH_${1^^}
+    case $1 in
+        ourib) echo --mca pml ob1 --mca btl self,ourib --mca btl_ourib_report 1 ;;
+        openib) echo --mca pml ob1 --mca btl self,openib --mca btl_openib_allow_ib 1 ;;
+        ucx) echo --mca pml ucx --mca btl self --mca pml_ucx_tls any --mca pml_ucx_devices any ;;
+        libfabric) echo --mca pml cm --mca mtl ofi --mca btl self \
+            --mca opal_common_ofi_provider_include verbs --mca mtl_ofi_provider_include verbs ;;
+    esac
+    case $1:$2 in
+        ucx:hosts) echo -x UCX_TLS=ib,self ;;
+        ucx:sim) echo -x UCX_TLS=rc_verbs,ud_verbs,self ;;
+        ucx:rxe) echo -x UCX_TLS=rc_verbs,ud_verbs,self -x UCX_IB_GID_INDEX=1 \
+            -x UCX_UD_VERBS_ETH_DGID_CHECK=n -x UCX_IB_ROCE_LOCAL_SUBNET=y ;;
+        libfabric:rxe | libfabric:siw) echo -x FI_UNIVERSE_SIZE=16 ;;
+        perftest:rxe | perftest:siw) echo --rdma_cm ;;
+    esac
+    echo "${!added:-}"
+}
