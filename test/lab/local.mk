@@ -7,5 +7,6 @@ EXTRA_DIST += \
 	test/lab/hpccinf.txt \
 	test/lab/in-guest \
 	test/lab/run \
+	test/lab/traffic.sh \
 	test/mpi/.clang-tidy \
 	$(patsubst $(srcdir)/%,%,$(wildcard $(srcdir)/test/lab/*.suite))
