@@ -1,9 +1,11 @@
 #include "btl/mca/hooks.h"
 
+#include <malloc.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "btl/mca/state.h"
+#include "btl/mca/ucx_events.h"
 #include "device/memory.h"
 
 #include "opal/mca/memory/base/base.h"
@@ -18,14 +20,38 @@ static struct {
 } hooks;
 
 /* This can run inside the allocator. */
-static void on_release(void *address, size_t length, void *context, bool from_allocator)
+static void on_unmap(void *address, size_t length)
 {
     struct ourib_transport *transport = atomic_load(&hooks.transport);
-    (void)context, (void)from_allocator;
     if (transport)
         ourib_transport_invalidate(transport, address, length);
-    else if (address == atomic_load(&hooks.test_page))
+    else if ((uintptr_t)atomic_load(&hooks.test_page) - (uintptr_t)address < length)
         atomic_fetch_add(&hooks.test_reports, 1);
+}
+
+static void on_release(void *address, size_t length, void *context, bool from_allocator)
+{
+    (void)context, (void)from_allocator;
+    on_unmap(address, length);
+}
+
+/* Grows the heap and shrinks it again, through malloc because sbrk is not safe beside other
+ * threads. An allocator that leaves the heap alone passes. */
+static bool heap_hook_fires(void)
+{
+    enum { BLOCK = 64 * 1024, MOST_BLOCKS = 256 };
+    void *volatile blocks[MOST_BLOCKS];
+    const char *start = sbrk(0);
+    unsigned count = 0;
+    while (count < MOST_BLOCKS && (char *)sbrk(0) < start + 4 * BLOCK)
+        blocks[count++] = malloc(BLOCK);
+    char *peak = sbrk(0);
+    atomic_store(&hooks.test_page, peak - 1);
+    atomic_store(&hooks.test_reports, 0);
+    while (count)
+        free(blocks[--count]);
+    malloc_trim(0);
+    return (char *)sbrk(0) >= peak || atomic_load(&hooks.test_reports);
 }
 
 /* Another library may have replaced the hooks, and a stale registration would corrupt data. */
@@ -40,7 +66,7 @@ static bool hooks_fire(void)
     const bool advised =
         madvise(page, size, MADV_DONTNEED) == 0 && atomic_exchange(&hooks.test_reports, 0);
     const bool unmapped = munmap(page, size) == 0 && atomic_load(&hooks.test_reports);
-    return advised && unmapped;
+    return advised && unmapped && heap_hook_fires();
 }
 
 bool ourib_hooks_open(void)
@@ -52,6 +78,8 @@ bool ourib_hooks_open(void)
     hooks.registered = hooks.framework_open &&
                        (opal_mem_hooks_support_level() & needed) == needed &&
                        opal_mem_hooks_register_release(on_release, NULL) == OPAL_SUCCESS;
+    if (hooks.registered)
+        ourib_ucx_events_open(on_unmap);
     if (hooks.registered && hooks_fire())
         return true;
     OURIB_LOG_ONCE(
@@ -85,6 +113,7 @@ void ourib_hooks_attach(struct ourib_transport *transport)
 void ourib_hooks_close(void)
 {
     atomic_store(&hooks.transport, NULL);
+    ourib_ucx_events_close();
     if (hooks.registered)
         (void)opal_mem_hooks_unregister_release(on_release);
     if (hooks.framework_open)

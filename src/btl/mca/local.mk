@@ -10,4 +10,5 @@ mca_btl_ourib_so_SOURCES += \
 	src/btl/mca/onesided.c \
 	src/btl/mca/output.c src/btl/mca/output.h \
 	src/btl/mca/pvars.c src/btl/mca/pvars.h \
-	src/btl/mca/state.h
+	src/btl/mca/state.h \
+	src/btl/mca/ucx_events.c src/btl/mca/ucx_events.h
