@@ -232,26 +232,33 @@ void ourib_atomics_cleanup(struct ourib_atomics *atomics)
     ourib_pool_cleanup(&atomics->errands);
 }
 
+/* One at a time, since a callback may spin in progress until a later one has run. */
+static struct errand *take_finished(struct ourib_atomics *atomics)
+{
+    if (!atomic_load_explicit(&atomics->any_finished, memory_order_relaxed))
+        return NULL;
+    struct errand *errand = NULL;
+    ourib_lock_take(&atomics->lock, true);
+    if (!ourib_list_empty(&atomics->finished)) {
+        struct ourib_op *op = OURIB_CONTAINER_OF(atomics->finished.next, struct ourib_op, node);
+        ourib_list_remove(&op->node);
+        errand = errand_of(op);
+    }
+    atomic_store(&atomics->any_finished, !ourib_list_empty(&atomics->finished));
+    ourib_lock_drop(&atomics->lock, true);
+    return errand;
+}
+
 int ourib_atomics_progress(struct ourib_atomics *atomics)
 {
-    ourib_engine_progress(atomics->engine);
-    if (!atomic_load_explicit(&atomics->any_finished, memory_order_relaxed))
-        return 0;
-    struct ourib_list due;
     int count = 0;
-    ourib_list_init(&due);
-    ourib_lock_take(&atomics->lock, true);
-    ourib_list_splice(&due, &atomics->finished);
-    atomic_store(&atomics->any_finished, false);
-    ourib_lock_drop(&atomics->lock, true);
-    OURIB_LIST_FOR_EACH (node, &due) {
-        struct errand *errand = errand_of(OURIB_CONTAINER_OF(node, struct ourib_op, node));
+    ourib_engine_progress(atomics->engine);
+    for (struct errand *errand; (errand = take_finished(atomics)); count++) {
         struct ourib_transfer *asked = errand->asked;
         if (asked->op.status == OURIB_OK && !atomic_load(&atomics->engine->leaving))
             memcpy(asked->local, &errand->old_value, sizeof errand->old_value);
         ourib_pool_return(&atomics->errands, errand);
         asked->op.complete(&asked->op);
-        count++;
     }
     return count;
 }

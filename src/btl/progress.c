@@ -207,20 +207,21 @@ OURIB_INLINE int deliver(struct ourib_channel *channel, bool threaded)
     return count;
 }
 
+/* A callback may spin in progress until a later one has run, so the rest stay where a nested call
+ * finds them. Those that finish meanwhile wait for the next turn, so that this one ends. */
 static int complete_ops(struct ourib_channel *channel, bool threaded)
 {
-    struct ourib_list due;
+    const int due = (int)ourib_list_length(&channel->finished);
     int count = 0;
-    /* Those that finish meanwhile wait for the next turn, so that this one ends. */
-    ourib_list_init(&due);
-    ourib_list_splice(&due, &channel->finished);
-    ourib_channel_leave(channel, threaded);
-    OURIB_LIST_FOR_EACH (node, &due) {
-        struct ourib_op *op = OURIB_CONTAINER_OF(node, struct ourib_op, node);
+    for (; count < due && !ourib_list_empty(&channel->finished); count++) {
+        struct ourib_op *op = OURIB_CONTAINER_OF(channel->finished.next, struct ourib_op, node);
+        ourib_list_remove(&op->node);
+        if (!ourib_list_empty(&channel->finished))
+            ourib_channel_schedule(channel);
+        ourib_channel_leave(channel, threaded);
         op->complete(op);
-        count++;
+        ourib_channel_enter(channel, threaded);
     }
-    ourib_channel_enter(channel, threaded);
     return count;
 }
 

@@ -40,6 +40,14 @@ static inline void ourib_list_remove(struct ourib_list *node)
     ourib_list_init(node);
 }
 
+static inline unsigned ourib_list_length(const struct ourib_list *list)
+{
+    unsigned length = 0;
+    for (const struct ourib_list *node = list->next; node != list; node = node->next)
+        length++;
+    return length;
+}
+
 /* Moves all of `from` to the end of `list`. */
 static inline void ourib_list_splice(struct ourib_list *list, struct ourib_list *from)
 {

@@ -118,6 +118,50 @@ static void a_dead_target_ends_the_wait_for_a_reply(void **state)
     job_end();
 }
 
+enum { BATCH = 8 };
+static unsigned batch_completed;
+
+static void wait_for_the_batch(struct ourib_op *op)
+{
+    assert_int_equal(op->status, OURIB_OK);
+    if (batch_completed++ == 0)
+        JOB_UNTIL(batch_completed == BATCH);
+}
+
+/* osc/rdma spins in one callback for a buffer that only the next callback frees. */
+static void a_callback_may_wait_for_later_operations(void **state)
+{
+    (void)state;
+    for (unsigned by_message = 0; by_message < 2; by_message++) {
+        struct ourib_transfer adds[BATCH];
+        uint64_t old_values[BATCH];
+        job_begin_pair(by_message ? "iwarp" : "mlx5", "");
+        struct rank *origin = job.ranks[0];
+        struct region word = region_create(job.ranks[1], 4096, 0);
+        region_atomic(origin, OURIB_FETCH_ADD, &word, 0, 1, 0, old_values);
+        job_settle();
+        batch_completed = 0;
+        for (unsigned i = 0; i < BATCH; i++) {
+            adds[i] = (struct ourib_transfer){.op.complete = wait_for_the_batch,
+                                              .kind = OURIB_FETCH_ADD,
+                                              .local = &old_values[i],
+                                              .remote = (uintptr_t)word.bytes,
+                                              .keys = word.registration->keys,
+                                              .size = sizeof *old_values};
+            assert_int_equal(
+                ourib_transport_transfer(&origin->transport, rank_peer(origin, 1), &adds[i]),
+                OURIB_OK);
+        }
+        /* So that one progress call finds them all finished. */
+        origin->computing = true;
+        job_run(0.2);
+        origin->computing = false;
+        JOB_UNTIL(batch_completed == BATCH);
+        region_destroy(&word);
+        job_end();
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -128,6 +172,7 @@ int main(void)
         cmocka_unit_test(a_target_passes_messages_on_to_its_adapter),
         cmocka_unit_test(a_word_outside_every_window_is_refused),
         cmocka_unit_test(a_dead_target_ends_the_wait_for_a_reply),
+        cmocka_unit_test(a_callback_may_wait_for_later_operations),
     };
     return JOB_RUN_TESTS(tests);
 }
