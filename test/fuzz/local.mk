@@ -1,2 +1,3 @@
 include test/fuzz/ini.mk
 include test/fuzz/connect.mk
+include test/fuzz/packets.mk
