@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "btl/express.h"
 #include "btl/receive.h"
 #include "btl/send.h"
 #include "btl/transfer.h"
@@ -37,6 +38,7 @@ void ourib_channel_destroy(struct ourib_channel *channel)
 {
     ourib_send_return_spares(channel);
     ourib_ring_free(channel);
+    free(channel->slots);
     free(channel->parts);
     free(channel->trouble);
     free(channel);
@@ -70,12 +72,14 @@ static struct ourib_link *best_link(const struct ourib_channel *channel, unsigne
 
 void ourib_channel_choose_links(struct ourib_channel *channel)
 {
-    struct ourib_link *primary = best_link(channel, 0, 0);
-    if (primary != channel->link)
+    if (best_link(channel, 0, 0) != channel->link) {
         ourib_send_return_spares(channel);
+        ourib_express_spill(channel);
+    }
+    struct ourib_link *primary = best_link(channel, 0, 0);
     channel->link = primary;
     channel->spare_pool = primary ? &primary->rail->small : NULL;
-    channel->open = false;
+    channel->way = OURIB_WAY_UNKNOWN;
     channel->stripe_count = 0;
     for (struct ourib_link *link = channel->links; link; link = link->next) {
         link->stripes = false;

@@ -40,20 +40,27 @@ struct ourib_search {
     uint64_t down_since; /* 0 unless there is work and no link */
 };
 
+/* How the next message may go. Whatever might stand in its way makes this unknown again. */
+enum ourib_way {
+    OURIB_WAY_UNKNOWN,
+    OURIB_WAY_OPEN,    /* there is a link, nothing waits, and no burst is on */
+    OURIB_WAY_EXPRESS, /* and express.h may be used */
+};
+
 struct ourib_channel {
     /* Sending and acknowledging a small message touches these. */
     struct ourib_engine *engine;
     struct ourib_link *link;              /* the best one that is up, or NULL */
-    struct ourib_packet *spare;           /* small, and pinned on that link's rail */
+    struct ourib_slot *slots;             /* of express.h */
     struct ourib_packet *log, **log_end;  /* sent and not yet acknowledged, oldest first */
     uint32_t next_sequence, acknowledged; /* the ends of the log */
     uint32_t delivered;                   /* the acknowledgement that we may send */
-    uint32_t owed;                        /* weight of what the peer has not been told of */
     uint16_t burst_left, burst_limit;     /* messages to go out singly before a burst is held */
     uint8_t spare_count;
-    bool open; /* true only if there is a link, nothing waits and no burst is on */
+    uint8_t way; /* an enum ourib_way */
     struct ourib_lock lock;
     uint8_t delivering; /* depth of upcalls */
+    uint32_t owed;      /* weight of what the peer has not been told of */
 
     /* Receiving touches these too. */
     struct ourib_peer *peer;
@@ -74,7 +81,8 @@ struct ourib_channel {
     unsigned char *parts;             /* of a message that is being put together */
     uint32_t parts_length;
 
-    uint32_t unposted; /* packets in the log that have lost their link */
+    struct ourib_packet *spare; /* small, and pinned on the rail of `link` */
+    uint32_t unposted;          /* packets in the log that have lost their link */
     uint32_t held, held_bytes;
     uint64_t burst_time;
 
@@ -172,6 +180,11 @@ OURIB_INLINE uint32_t ourib_channel_acknowledgement(struct ourib_channel *channe
     return htole32(channel->delivered);
 }
 
+OURIB_INLINE uint32_t ourib_channel_unacknowledged(const struct ourib_channel *channel)
+{
+    return channel->next_sequence - channel->acknowledged;
+}
+
 static inline bool ourib_channel_has_unposted(const struct ourib_channel *channel)
 {
     return channel->unposted || !ourib_list_empty(&channel->backlog) ||
@@ -181,8 +194,8 @@ static inline bool ourib_channel_has_unposted(const struct ourib_channel *channe
 /* Whether anything of ours depends on the peer. */
 static inline bool ourib_channel_has_work(const struct ourib_channel *channel)
 {
-    return channel->log || channel->transfer_count || !ourib_list_empty(&channel->backlog) ||
-           !ourib_list_empty(&channel->awaiting);
+    return ourib_channel_unacknowledged(channel) || channel->transfer_count ||
+           !ourib_list_empty(&channel->backlog) || !ourib_list_empty(&channel->awaiting);
 }
 
 /* Changes whenever some of that work gets done. */

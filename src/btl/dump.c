@@ -50,7 +50,7 @@ struct ourib_dump ourib_dump_channel(const struct ourib_channel *channel)
                       ourib_channel_peer_text(channel).text,
                       channel->engine->lane == OURIB_LANE_SERVICE ? " (atomics)" : "",
                       state_of(channel), channel->next_sequence,
-                      channel->next_sequence - channel->acknowledged, OURIB_WINDOW,
+                      ourib_channel_unacknowledged(channel), OURIB_WINDOW,
                       length_of(&channel->backlog), channel->unposted, channel->transfer_count,
                       length_of(&channel->awaiting), channel->expected, arrivals,
                       channel->ring.block.mr ? "yes" : "no");

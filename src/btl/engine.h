@@ -21,13 +21,14 @@ struct ourib_upcalls {
 
 struct ourib_engine {
     bool threaded;
-    uint8_t polls_skipped; /* in a row, because a ring had something; only without threads */
+    uint8_t quick_returns; /* of progress, counted only without threads */
     struct ourib_gate gate;
     struct ourib_upcalls upcalls;
 
     struct ourib_lock lists_lock;           /* for writing the rings and the ready list */
-    _Atomic(struct ourib_channel *) *rings; /* the channels that have one */
-    atomic_uint ring_count, ready_count;
+    _Atomic(struct ourib_channel *) *rings; /* the channels that have one, then NULL */
+    unsigned ring_count;
+    atomic_uint ready_count;
     atomic_bool rings_wanted;                 /* a busy peer found none free */
     struct ourib_channel *ready, **ready_end; /* for progress to serve */
     _Atomic(struct ourib_channel *) alerted;  /* for the service thread to tend */

@@ -178,7 +178,10 @@ OURIB_INLINE void ourib_link_post(struct ourib_link *link, struct ibv_send_wr *r
 {
     struct ibv_send_wr *refused;
     request->wr_id = link->last_id += OURIB_LINK_ID_STEP;
-    request->send_flags = request->wr_id & link->signal_mask ? flags : flags | IBV_SEND_SIGNALED;
+    request->send_flags = flags;
+    if (OURIB_UNLIKELY(!((uint32_t)request->wr_id & link->signal_mask)))
+        *(volatile unsigned *)&request->send_flags =
+            flags | IBV_SEND_SIGNALED; /* keeps it a branch */
     const int error = ibv_post_send(link->qp, request, &refused);
     if (OURIB_UNLIKELY(error))
         ourib_link_fail_post(link, error);

@@ -5,6 +5,7 @@ libourib_a_SOURCES += \
 	src/btl/dump.c src/btl/dump.h \
 	src/btl/engine.c src/btl/engine.h \
 	src/btl/events.c src/btl/events.h \
+	src/btl/express.c src/btl/express.h \
 	src/btl/farewell.c src/btl/farewell.h \
 	src/btl/handover.c \
 	src/btl/inbox.c src/btl/inbox.h \

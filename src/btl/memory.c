@@ -254,12 +254,14 @@ void ourib_memory_explain(const struct ourib_memory *memory, size_t size, int er
                           size_t why_size)
 {
     const uint64_t limit = memory->ports->memory_limit, pinned = atomic_load(&memory->pinned);
-    /* The provider's own queues count against the limit too, and we cannot see how much. */
-    if (is_shortage(error) && pinned + size > limit / 4)
+    /* The provider's queues and other libraries count against the limit too, unseen by us. */
+    enum { UNSEEN_BYTES = 64 << 20, LEAST_NEED = 64 << 10 };
+    if (is_shortage(error) && (limit < pinned + size || limit - (pinned + size) < UNSEEN_BYTES))
         snprintf(why, why_size,
                  "the locked-memory limit is %s, and ourib needs at least %s besides the adapter's "
                  "queues; " OURIB_MEMORY_CURE,
-                 ourib_size_describe(limit).text, ourib_size_describe(pinned + size).text);
+                 ourib_size_describe(limit).text,
+                 ourib_size_describe(OURIB_MAX(pinned + size, LEAST_NEED)).text);
     else
         snprintf(why, why_size,
                  "the adapter refused to register %s with %s registered already (ibv_reg_mr: %s); "

@@ -4,7 +4,7 @@
 
 #include "btl/engine.h"
 
-_Static_assert(offsetof(struct ourib_packet, header) + 16 <= OURIB_BUFFER_OVERHEAD,
+_Static_assert(offsetof(struct ourib_packet, header) + OURIB_RING_UNIT <= OURIB_BUFFER_OVERHEAD,
                "a buffer's stride holds its bookkeeping and a ring's padding");
 
 void ourib_packets_init_heap(struct ourib_packets *pool, uint32_t buffer_size, uint32_t keep,

@@ -2,13 +2,12 @@
  * posting what waits, delivering packets in sequence and completing operations. */
 #include <stdlib.h>
 
+#include "btl/express.h"
 #include "btl/receive.h"
-#include "btl/send.h"
 #include "btl/update.h"
 
 enum {
-    /* Rings are cheaper to poll than completion queues, and may put those off this often. */
-    MOST_POLLS_SKIPPED = 8,
+    MOST_QUICK_RETURNS = 32, /* in a row; see serve_ring */
     /* Nesting this deep means that upcalls wait for each other; going deeper cannot help. */
     DEEPEST_DELIVERY = 64,
     OWED_BYTES = 512, /* a ring packet weighs one more for each so many */
@@ -124,20 +123,19 @@ OURIB_INLINE bool deliver_from_ring(struct ourib_channel *channel, bool threaded
 {
     struct ourib_ring_reader *ring = &channel->ring;
     struct ourib_header *header = ring->next;
-    uint32_t shape;
-    const enum ourib_ring_state state = ourib_ring_inspect(ring, &shape);
-    if (OURIB_UNLIKELY(state != OURIB_RING_WHOLE)) {
-        if (state == OURIB_RING_CORRUPT)
-            ourib_channel_reject(channel, "a packet that is too long for its ring");
+    const uint32_t shape = ourib_ring_shape(ring), padded = ourib_ring_padded_of(shape);
+    if (OURIB_UNLIKELY(padded > OURIB_RING_LONGEST_PACKET)) {
+        ourib_channel_reject(channel, "a packet that is too long for its ring");
         return false;
     }
+    if (OURIB_UNLIKELY(!ourib_ring_is_whole(ring, shape, padded)))
+        return false;
     const int32_t lead = ourib_receive_lead(channel, header);
     if (OURIB_UNLIKELY(lead > 0)) {
         if (lead >= OURIB_WINDOW)
             ourib_channel_reject(channel, "a packet beyond its window");
         return false;
     }
-    const uint32_t padded = ourib_ring_padded(OURIB_HEADER_SIZE + ourib_shape_length(shape));
     ourib_ring_advance(ring, padded);
     ourib_send_acknowledge(channel, le32toh(header->acknowledged));
     if (OURIB_UNLIKELY(channel->failure != OURIB_OK))
@@ -186,8 +184,9 @@ static OURIB_COLD bool may_join(struct ourib_channel *channel)
 }
 
 /* Ring and send/receive share one sequence, so the next packet is at the front of one of them. */
-OURIB_INLINE int deliver(struct ourib_channel *channel, bool threaded)
+static OURIB_NOINLINE int deliver(struct ourib_channel *channel)
 {
+    const bool threaded = channel->engine->threaded;
     if (OURIB_UNLIKELY(channel->delivering) && !may_join(channel))
         return 0;
     if (threaded)
@@ -242,7 +241,7 @@ static int serve(struct ourib_channel *channel, bool threaded)
     if (channel->held)
         ourib_send_end_burst(channel);
     if (channel->arrivals || ourib_ring_stirs(&channel->ring))
-        count += deliver(channel, threaded);
+        count += deliver(channel);
     ourib_channel_flush(channel);
     if (OURIB_UNLIKELY(channel->failure_due))
         report_failure(channel, threaded);
@@ -280,41 +279,94 @@ static OURIB_NOINLINE int serve_ready(struct ourib_engine *engine)
     return count;
 }
 
-OURIB_INLINE int poll_rings(struct ourib_engine *engine, bool threaded)
+static int poll_rings(struct ourib_engine *engine, bool threaded)
 {
     int count = 0;
     /* Rings come and go meanwhile; a stale entry is a channel whose ring never stirs. */
-    for (unsigned i = 0; i < atomic_load_explicit(&engine->ring_count, memory_order_acquire); i++) {
-        struct ourib_channel *channel =
-            atomic_load_explicit(&engine->rings[i], memory_order_acquire);
+    struct ourib_channel *channel;
+    for (unsigned i = 0; (channel = atomic_load_explicit(&engine->rings[i], memory_order_acquire));
+         i++) {
         if (!ourib_lock_try(&channel->lock, threaded))
             continue;
         if (ourib_ring_stirs(&channel->ring))
-            count += deliver(channel, threaded);
+            count += deliver(channel);
         ourib_lock_drop(&channel->lock, threaded);
     }
     return count;
 }
 
-OURIB_INLINE int progress(struct ourib_engine *engine, bool threaded)
+/* Ends a call of progress, inside the gate, by looking at everything. */
+static OURIB_NOINLINE int poll_all(struct ourib_engine *engine, bool rings_too)
 {
-    ourib_engine_enter(engine, threaded);
-    int count = poll_rings(engine, threaded);
-    if (threaded || count == 0 || ++engine->polls_skipped % MOST_POLLS_SKIPPED == 0)
-        for (unsigned i = 0; i < engine->rail_count; i++)
-            ourib_rail_poll(&engine->rails[i]);
+    const bool threaded = engine->threaded;
+    int count = rings_too ? poll_rings(engine, threaded) : 0;
+    for (unsigned i = 0; i < engine->rail_count; i++)
+        ourib_rail_poll(&engine->rails[i], threaded);
     if (ourib_engine_ready_count(engine))
         count += serve_ready(engine);
     ourib_engine_leave(engine, threaded);
     return count;
 }
 
-static OURIB_NOINLINE int progress_threaded(struct ourib_engine *engine)
+/* What `deliver` does for a plain message of one unit. False if the ring's next packet is not one.
+ */
+OURIB_INLINE bool deliver_express(struct ourib_channel *channel)
 {
-    return progress(engine, true);
+    struct ourib_ring_reader *ring = &channel->ring;
+    struct ourib_header *header = ring->next;
+    const uint32_t shape = ourib_ring_shape(ring);
+    if (OURIB_UNLIKELY(shape & (OURIB_SHAPE_KIND_MASK | OURIB_SHAPE_URGENT) ||
+                       shape > ourib_shape(OURIB_KIND_MESSAGE, UINT8_MAX, OURIB_EXPRESS_MESSAGE) ||
+                       !ourib_ring_is_whole(ring, shape, OURIB_RING_UNIT) || channel->delivering ||
+                       ourib_receive_lead(channel, header) != 0 ||
+                       !ourib_express_acknowledge(channel, le32toh(header->acknowledged))))
+        return false;
+    ourib_ring_advance(ring, OURIB_RING_UNIT);
+    channel->delivering = 1;
+    channel->burst_left = channel->burst_limit;
+    channel->expected++;
+    upcall(channel, (uint8_t)shape, header + 1, ourib_shape_length(shape), false);
+    ourib_ring_clear(header, OURIB_RING_UNIT);
+    channel->delivering = 0;
+    settle(channel, 0);
+    return true;
+}
+
+static OURIB_NOINLINE int serve_more(struct ourib_channel *channel)
+{
+    const int count = 1 + deliver(channel);
+    return count + poll_all(channel->engine, true);
+}
+
+/* Ends a call of progress without threads. The program is most likely waiting for this message, so
+ * it gets it at once; only now and then does everything else have its turn first. */
+OURIB_INLINE int serve_ring(struct ourib_engine *engine, struct ourib_channel *channel)
+{
+    if (OURIB_UNLIKELY(++engine->quick_returns % MOST_QUICK_RETURNS == 0 ||
+                       !deliver_express(channel)))
+        return poll_all(channel->engine, true);
+    if (OURIB_UNLIKELY(channel->arrivals || ourib_engine_ready_count(channel->engine)))
+        return serve_more(channel);
+    ourib_engine_leave(channel->engine, false);
+    return 1;
+}
+
+static OURIB_NOINLINE OURIB_COLD int give_way_and_poll(struct ourib_engine *engine)
+{
+    ourib_gate_give_way(&engine->gate);
+    return poll_all(engine, true);
 }
 
 int ourib_engine_progress(struct ourib_engine *engine)
 {
-    return OURIB_UNLIKELY(engine->threaded) ? progress_threaded(engine) : progress(engine, false);
+    if (OURIB_UNLIKELY(engine->threaded))
+        return poll_all(engine, true);
+    if (OURIB_UNLIKELY(!ourib_gate_try_enter(&engine->gate)))
+        return give_way_and_poll(engine);
+    _Atomic(struct ourib_channel *) *slot = engine->rings;
+    for (struct ourib_channel *channel;
+         (channel = atomic_load_explicit(slot, memory_order_relaxed)); slot++)
+        if (ourib_ring_stirs(&channel->ring))
+            return serve_ring(engine, channel);
+    return poll_all(engine, false);
 }

@@ -4,12 +4,12 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "btl/engine.h"
 #include "btl/receive.h"
 
 enum {
-    POLL_BATCH = 16,
     FIRST_QUEUE_SIZE = 511, /* providers round up to one less than a power of two */
     REFILL_PATIENCE = 10,   /* ticks on which a shared queue may refuse its buffers */
 };
@@ -160,7 +160,7 @@ static enum ourib_status start_parts(struct ourib_rail *rail, char *why, size_t 
     if (ourib_block_pin(&rail->probe, engine->memory, rail->port->device, 1,
                         IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ |
                             (iwarp ? IBV_ACCESS_REMOTE_WRITE : 0)) != OURIB_OK)
-        return cannot_pin(rail, 1, why, why_size);
+        return cannot_pin(rail, (size_t)sysconf(_SC_PAGESIZE), why, why_size);
     if (ourib_sizing_is_shared(rail->port) && (status = start_shared(rail, why, why_size)))
         return status;
     if (!ourib_packets_init_pinned(&rail->bounce, rail, sizing->buffer_size,
@@ -226,27 +226,12 @@ static void dispatch(struct ourib_rail *rail, const struct ibv_wc *completion)
     ourib_lock_drop(&channel->lock, rail->engine->threaded);
 }
 
-OURIB_INLINE int poll_queue(struct ourib_rail *rail, struct ibv_cq *cq)
+void ourib_rail_dispatch(struct ourib_rail *rail, const struct ibv_wc *completions, int count)
 {
-    struct ibv_wc completions[POLL_BATCH];
-    const int count = ibv_poll_cq(cq, POLL_BATCH, completions);
-    if (OURIB_UNLIKELY(count < 0)) {
+    if (OURIB_UNLIKELY(count < 0))
         atomic_store(&rail->broken, EIO);
-        return 0;
-    }
     for (int i = 0; i < count; i++)
         dispatch(rail, &completions[i]);
-    return count;
-}
-
-void ourib_rail_poll(struct ourib_rail *rail)
-{
-    const bool threaded = rail->engine->threaded;
-    if (!ourib_lock_try(&rail->lock, threaded))
-        return;
-    for (unsigned i = 0; i < rail->queue_count; i++)
-        poll_queue(rail, rail->queues[i].cq);
-    ourib_lock_drop(&rail->lock, threaded);
 }
 
 void ourib_rail_drain(struct ourib_rail *rail)
@@ -255,8 +240,8 @@ void ourib_rail_drain(struct ourib_rail *rail)
     for (unsigned i = 0; i < rail->queue_count; i++) {
         const struct ourib_completions *queue = &rail->queues[i];
         /* Whatever comes after a queue's worth has come since we began. */
-        for (uint32_t taken = 0; taken <= queue->size; taken += POLL_BATCH)
-            if (poll_queue(rail, queue->cq) < POLL_BATCH)
+        for (uint32_t taken = 0; taken <= queue->size; taken += OURIB_POLL_BATCH)
+            if (ourib_rail_poll_queue(rail, queue->cq) < OURIB_POLL_BATCH)
                 break;
     }
     ourib_lock_drop(&rail->lock, rail->engine->threaded);

@@ -53,8 +53,29 @@ static inline void ourib_rail_release(struct ourib_completions *queue, uint32_t 
     queue->promised -= entries;
 }
 
+enum { OURIB_POLL_BATCH = 16 };
+
+/* Hands what a poll returned to the links. The caller holds the rail's lock. */
+void ourib_rail_dispatch(struct ourib_rail *rail, const struct ibv_wc *completions, int count);
+
+OURIB_INLINE int ourib_rail_poll_queue(struct ourib_rail *rail, struct ibv_cq *cq)
+{
+    struct ibv_wc completions[OURIB_POLL_BATCH];
+    const int count = ibv_poll_cq(cq, OURIB_POLL_BATCH, completions);
+    if (count)
+        ourib_rail_dispatch(rail, completions, count);
+    return count;
+}
+
 /* Hands a few completions to their links, unless another thread is doing so. */
-void ourib_rail_poll(struct ourib_rail *rail);
+OURIB_INLINE void ourib_rail_poll(struct ourib_rail *rail, bool threaded)
+{
+    if (!ourib_lock_try(&rail->lock, threaded))
+        return;
+    for (unsigned i = 0; i < rail->queue_count; i++)
+        ourib_rail_poll_queue(rail, rail->queues[i].cq);
+    ourib_lock_drop(&rail->lock, threaded);
+}
 
 /* Hands over every completion that is there now. */
 void ourib_rail_drain(struct ourib_rail *rail);

@@ -1,6 +1,6 @@
 #include "btl/ring.h"
 
-#include "btl/engine.h"
+#include "btl/express.h"
 
 enum { IDLE_TICKS = 10, SMALLEST_RING = 1024, LARGEST_RING = 1 << 24 };
 
@@ -15,12 +15,9 @@ static bool take_slot(struct ourib_channel *channel)
 {
     struct ourib_engine *engine = channel->engine;
     ourib_lock_take(&engine->lists_lock, engine->threaded);
-    const unsigned count = atomic_load(&engine->ring_count);
-    const bool taken = count < engine->sizing.rings;
-    if (taken) {
-        atomic_store(&engine->rings[count], channel);
-        atomic_store(&engine->ring_count, count + 1);
-    }
+    const bool taken = engine->ring_count < engine->sizing.rings;
+    if (taken)
+        atomic_store(&engine->rings[engine->ring_count++], channel);
     atomic_store(&engine->rings_wanted, !taken);
     ourib_lock_drop(&engine->lists_lock, engine->threaded);
     return taken;
@@ -30,11 +27,11 @@ static void return_slot(struct ourib_channel *channel)
 {
     struct ourib_engine *engine = channel->engine;
     ourib_lock_take(&engine->lists_lock, engine->threaded);
-    const unsigned last = atomic_load(&engine->ring_count) - 1;
+    const unsigned last = --engine->ring_count;
     for (unsigned i = 0; i < last; i++)
         if (atomic_load(&engine->rings[i]) == channel)
             atomic_store(&engine->rings[i], atomic_load(&engine->rings[last]));
-    atomic_store(&engine->ring_count, last);
+    atomic_store(&engine->rings[last], NULL);
     atomic_store(&engine->rings_wanted, false);
     ourib_lock_drop(&engine->lists_lock, engine->threaded);
 }
@@ -122,10 +119,12 @@ bool ourib_ring_obey(struct ourib_link *link, const struct ourib_update *update)
         return true;
 
     uint32_t size = le32toh(update->ring_size);
-    if (size && (size < SMALLEST_RING || size > LARGEST_RING || size % OURIB_RING_UNIT))
+    if (size && (size < SMALLEST_RING || size > LARGEST_RING || size & (size - 1)))
         return false;
     if (!link->rail->port->use_ring)
         size = 0;
+    ourib_express_spill(channel);
+    channel->way = OURIB_WAY_UNKNOWN;
     for (struct ourib_packet *packet = channel->log; packet; packet = packet->next)
         if (packet->link == link)
             packet->ring_span = 0;
@@ -144,8 +143,9 @@ bool ourib_ring_obey(struct ourib_link *link, const struct ourib_update *update)
 
 static bool holds_packet(const struct ourib_ring_reader *ring)
 {
-    uint32_t shape;
-    return ourib_ring_stirs(ring) && ourib_ring_inspect(ring, &shape) == OURIB_RING_WHOLE;
+    const uint32_t shape = ourib_ring_shape(ring), padded = ourib_ring_padded_of(shape);
+    return ourib_ring_stirs(ring) && padded <= OURIB_RING_LONGEST_PACKET &&
+           ourib_ring_is_whole(ring, shape, padded);
 }
 
 void ourib_ring_tend(struct ourib_channel *channel)

@@ -1,9 +1,11 @@
 /* The RDMA eager ring: a busy peer writes its packets one after another into our zeroed memory.
  *
- * Verbs promises no order in which bytes land, so a packet's seal holds the count of its non-zero
- * bytes and that count's complement. Bytes that have not landed are zero; the packet is therefore
- * whole exactly when the count matches. On a device that places bytes in order, a stamp in the last
- * byte does instead. A ring belongs to one link, and its channel's lock guards both sides. */
+ * Verbs promises no order in which bytes land, so a packet's seal is the complement of the count of
+ * its non-zero bytes (a Berger code). Bytes that have not landed are zero, which can only lower the
+ * seal or the count; the two therefore match exactly when the packet is whole. On a device that
+ * places bytes in order, a stamp in the last byte does instead.
+ *
+ * A ring belongs to one link, and its channel's lock guards both sides. */
 #ifndef OURIB_BTL_RING_H
 #define OURIB_BTL_RING_H
 
@@ -18,7 +20,7 @@ struct ourib_link;
 /* The writer's view. Acknowledging a packet frees its span. */
 struct ourib_ring_writer {
     uint64_t address;
-    uint32_t offset, size;
+    uint32_t offset, size; /* the size is a power of two */
     uint32_t free; /* 0 without a ring. Never used up: the reader must always find a zero seal */
     bool in_order;
 };
@@ -47,14 +49,12 @@ OURIB_INLINE bool ourib_ring_has_room(const struct ourib_ring_writer *ring, uint
 
 OURIB_INLINE uint32_t ourib_ring_seal_of(const struct ourib_header *header, uint32_t padded)
 {
-    const uint32_t count = ourib_ring_scan(header, padded);
-    return htole32(~count << 16 | count);
+    return htole32(~ourib_ring_scan(header, padded));
 }
 
-/* The packet is final up to `padded` bytes. Returns its place in the ring; `span` gets the bytes
- * that it holds there, in which the part beyond the ring's end does not count. */
-OURIB_INLINE uint64_t ourib_ring_claim(struct ourib_ring_writer *ring, struct ourib_header *header,
-                                       uint32_t padded, uint32_t *span)
+/* The packet is final up to `padded` bytes. */
+OURIB_INLINE void ourib_ring_seal(const struct ourib_ring_writer *ring, struct ourib_header *header,
+                                  uint32_t padded)
 {
     if (ring->in_order) {
         header->prefix = UINT32_MAX;
@@ -62,14 +62,26 @@ OURIB_INLINE uint64_t ourib_ring_claim(struct ourib_ring_writer *ring, struct ou
     } else {
         header->prefix = ourib_ring_seal_of(header, padded);
     }
+}
+
+/* Returns the next packet's place in the ring; `span` gets the bytes that it holds there, in which
+ * the part beyond the ring's end does not count. */
+OURIB_INLINE uint64_t ourib_ring_claim(struct ourib_ring_writer *ring, uint32_t padded,
+                                       uint32_t *span)
+{
     const uint32_t offset = ring->offset;
-    ring->offset += padded;
-    if (OURIB_UNLIKELY(ring->offset >= ring->size)) {
-        padded = ring->size - offset;
-        ring->offset = 0;
-    }
-    ring->free -= padded;
-    *span = padded;
+    *span = OURIB_MIN(padded, ring->size - offset);
+    ring->offset = (offset + *span) & (ring->size - 1);
+    ring->free -= *span;
+    return ring->address + offset;
+}
+
+/* The same for one unit, which never reaches beyond the end. */
+OURIB_INLINE uint64_t ourib_ring_claim_unit(struct ourib_ring_writer *ring)
+{
+    const uint32_t offset = ring->offset;
+    ring->offset = (offset + OURIB_RING_UNIT) & (ring->size - 1);
+    ring->free -= OURIB_RING_UNIT;
     return ring->address + offset;
 }
 
@@ -78,26 +90,31 @@ OURIB_INLINE bool ourib_ring_stirs(const struct ourib_ring_reader *ring)
     return *(const volatile uint32_t *)&ring->next->prefix != 0;
 }
 
-enum ourib_ring_state { OURIB_RING_PARTIAL, OURIB_RING_WHOLE, OURIB_RING_CORRUPT };
-
-/* Looks at the next packet of a ring that stirs; `shape` gets its shape. */
-OURIB_INLINE enum ourib_ring_state ourib_ring_inspect(const struct ourib_ring_reader *ring,
-                                                      uint32_t *shape)
+/* The next packet's shape, as far as it has landed: its length may be too small, never too large.
+ */
+OURIB_INLINE uint32_t ourib_ring_shape(const struct ourib_ring_reader *ring)
 {
-    const volatile struct ourib_header *header = ring->next;
-    const uint32_t first_look = header->shape;
-    *shape = le32toh(first_look);
-    /* A length that has landed in part is too small, never too large. */
-    const uint32_t padded = ourib_ring_padded(OURIB_HEADER_SIZE + ourib_shape_length(*shape));
-    if (OURIB_UNLIKELY(padded > OURIB_RING_LONGEST_PACKET))
-        return OURIB_RING_CORRUPT;
-    atomic_signal_fence(memory_order_seq_cst);
-    const bool whole = ring->in_order ? ((const volatile unsigned char *)header)[padded - 1] != 0
-                                      : header->prefix == ourib_ring_seal_of(ring->next, padded);
+    return le32toh(*(const volatile uint32_t *)&ring->next->shape);
+}
+
+OURIB_INLINE uint32_t ourib_ring_padded_of(uint32_t shape)
+{
+    return ourib_ring_padded(OURIB_HEADER_SIZE + ourib_shape_length(shape));
+}
+
+/* `padded` follows from `shape`, and is at most OURIB_RING_LONGEST_PACKET. */
+OURIB_INLINE bool ourib_ring_is_whole(const struct ourib_ring_reader *ring, uint32_t shape,
+                                      uint32_t padded)
+{
+    const struct ourib_header *header = ring->next;
+    ourib_device_read_fence();
+    if (ring->in_order ? !*(const unsigned char *)((uintptr_t)header + padded - 1)
+                       : header->prefix != ourib_ring_seal_of(header, padded))
+        return false;
     /* Pairs with the adapter's write: nothing below is read before the check above. */
     ourib_device_read_fence();
     /* If the length has changed since, the check covered the wrong bytes. */
-    return whole && header->shape == first_look ? OURIB_RING_WHOLE : OURIB_RING_PARTIAL;
+    return le32toh(header->shape) == shape;
 }
 
 OURIB_INLINE void ourib_ring_advance(struct ourib_ring_reader *ring, uint32_t padded)

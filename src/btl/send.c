@@ -1,5 +1,6 @@
 #include "btl/send.h"
 
+#include "btl/express.h"
 #include "util/clock.h"
 
 enum {
@@ -23,7 +24,7 @@ static bool is_blocked(const struct ourib_channel *channel)
 
 void ourib_send_start_burst(struct ourib_channel *channel)
 {
-    channel->open = false;
+    channel->way = OURIB_WAY_UNKNOWN;
     channel->burst_time = ourib_clock_now();
 }
 
@@ -36,7 +37,7 @@ bool ourib_send_reopen(struct ourib_channel *channel)
             return false;
         channel->burst_left = 1;
     }
-    channel->open = true;
+    channel->way = ourib_express_prepare(channel) ? OURIB_WAY_EXPRESS : OURIB_WAY_OPEN;
     return true;
 }
 
@@ -299,7 +300,7 @@ void ourib_send_flush(struct ourib_channel *channel)
 static void enqueue(struct ourib_channel *channel, struct ourib_send *send, bool may_hold)
 {
     ourib_list_append(&channel->backlog, &send->op.node);
-    channel->open = false;
+    channel->way = OURIB_WAY_UNKNOWN;
     if (!may_hold || !channel->link) {
         ourib_channel_flush(channel);
         return;
@@ -332,6 +333,48 @@ bool ourib_send_submit(struct ourib_channel *channel, struct ourib_send *send, u
     return posted && !(flags & OURIB_SEND_ALWAYS_COMPLETE);
 }
 
+static void recycle(struct ourib_channel *channel, struct ourib_packet *packet)
+{
+    struct ourib_link *link = packet->link;
+    if (OURIB_LIKELY(link))
+        link->ring.free += packet->ring_span;
+    else
+        channel->unposted--;
+    if (OURIB_LIKELY(packet->pool == channel->spare_pool &&
+                     channel->spare_count < OURIB_MOST_SPARES)) {
+        packet->next = channel->spare;
+        channel->spare = packet;
+        channel->spare_count++;
+    } else {
+        ourib_packet_return(packet);
+    }
+}
+
+void ourib_send_acknowledge(struct ourib_channel *channel, uint32_t acknowledged)
+{
+    int32_t fresh = (int32_t)(acknowledged - channel->acknowledged);
+    if (fresh <= 0)
+        return;
+    if (OURIB_UNLIKELY((uint32_t)fresh > ourib_channel_unacknowledged(channel))) {
+        ourib_channel_reject(channel, "an acknowledgement of packets that were never sent");
+        return;
+    }
+    channel->acknowledged = acknowledged;
+    for (struct ourib_packet *packet;
+         (packet = channel->log) && (int32_t)(le32toh(packet->header.sequence) - acknowledged) < 0;
+         fresh--) {
+        channel->log = packet->next;
+        recycle(channel, packet);
+    }
+    if (!channel->log)
+        channel->log_end = &channel->log;
+    /* The others were in their slots. */
+    if (channel->link)
+        channel->link->ring.free += (uint32_t)fresh * OURIB_RING_UNIT;
+    if (OURIB_UNLIKELY(!ourib_list_empty(&channel->backlog)))
+        ourib_channel_schedule(channel);
+}
+
 void ourib_send_disown(struct ourib_link *link)
 {
     struct ourib_channel *channel = link->channel;
@@ -341,7 +384,7 @@ void ourib_send_disown(struct ourib_link *link)
         packet->link = NULL;
         packet->ring_span = 0;
         channel->unposted++;
-        channel->open = false;
+        channel->way = OURIB_WAY_UNKNOWN;
     }
 }
 

@@ -55,7 +55,7 @@ void ourib_send_start_burst(struct ourib_channel *channel);
 OURIB_INLINE bool ourib_send_has_room(const struct ourib_channel *channel,
                                       const struct ourib_link *link)
 {
-    return channel->next_sequence - channel->acknowledged < OURIB_WINDOW &&
+    return ourib_channel_unacknowledged(channel) < OURIB_WINDOW &&
            ourib_link_has_room(link, OURIB_LINK_RESERVE + 1);
 }
 
@@ -82,8 +82,8 @@ OURIB_INLINE void ourib_send_post_direct(struct ourib_channel *channel, struct o
     if (OURIB_LIKELY(by_ring)) {
         size = ourib_ring_padded(size);
         link->request.opcode = IBV_WR_RDMA_WRITE;
-        link->request.wr.rdma.remote_addr =
-            ourib_ring_claim(&link->ring, header, size, &packet->ring_span);
+        ourib_ring_seal(&link->ring, header, size);
+        link->request.wr.rdma.remote_addr = ourib_ring_claim(&link->ring, size, &packet->ring_span);
         channel->counts.ring_sends += messages;
     } else {
         header->prefix = ourib_link_spend_credit(link);
@@ -94,6 +94,12 @@ OURIB_INLINE void ourib_send_post_direct(struct ourib_channel *channel, struct o
     link->gather = (struct ibv_sge){(uintptr_t)header, size, packet->pool->key};
     link->bytes += size;
     ourib_link_post(link, &link->request, size <= link->max_inline ? IBV_SEND_INLINE : 0);
+}
+
+OURIB_INLINE void ourib_send_count_towards_burst(struct ourib_channel *channel)
+{
+    if (OURIB_UNLIKELY(--channel->burst_left == 0))
+        ourib_send_start_burst(channel);
 }
 
 struct ourib_reservation {
@@ -108,7 +114,7 @@ struct ourib_reservation {
 OURIB_INLINE bool ourib_send_reserve(struct ourib_channel *channel, uint32_t length,
                                      struct ourib_reservation *reservation)
 {
-    if (OURIB_UNLIKELY(!channel->open) && !ourib_send_reopen(channel))
+    if (OURIB_UNLIKELY(channel->way == OURIB_WAY_UNKNOWN) && !ourib_send_reopen(channel))
         return false;
     struct ourib_link *link = channel->link;
     const uint32_t size = OURIB_HEADER_SIZE + length, padded = ourib_ring_padded(size);
@@ -141,47 +147,10 @@ OURIB_INLINE void ourib_send_commit(struct ourib_channel *channel,
     ourib_send_post_direct(channel, reservation->link, reservation->packet,
                            ourib_shape(OURIB_KIND_MESSAGE, tag, length) | reservation->urgent,
                            OURIB_HEADER_SIZE + length, reservation->by_ring, 1);
-    if (OURIB_UNLIKELY(--channel->burst_left == 0))
-        ourib_send_start_burst(channel);
-}
-
-OURIB_INLINE void ourib_send_recycle(struct ourib_channel *channel, struct ourib_packet *packet)
-{
-    struct ourib_link *link = packet->link;
-    if (OURIB_LIKELY(link))
-        link->ring.free += packet->ring_span;
-    else
-        channel->unposted--;
-    if (OURIB_LIKELY(packet->pool == channel->spare_pool &&
-                     channel->spare_count < OURIB_MOST_SPARES)) {
-        packet->next = channel->spare;
-        channel->spare = packet;
-        channel->spare_count++;
-    } else {
-        ourib_packet_return(packet);
-    }
+    ourib_send_count_towards_burst(channel);
 }
 
 /* Takes in the peer's cumulative acknowledgement; an old one means nothing. */
-OURIB_INLINE void ourib_send_acknowledge(struct ourib_channel *channel, uint32_t acknowledged)
-{
-    int32_t fresh = (int32_t)(acknowledged - channel->acknowledged);
-    if (fresh <= 0)
-        return;
-    if (OURIB_UNLIKELY((int32_t)(channel->next_sequence - acknowledged) < 0)) {
-        ourib_channel_reject(channel, "an acknowledgement of packets that were never sent");
-        return;
-    }
-    channel->acknowledged = acknowledged;
-    do {
-        struct ourib_packet *packet = channel->log;
-        channel->log = packet->next;
-        ourib_send_recycle(channel, packet);
-    } while (--fresh);
-    if (!channel->log)
-        channel->log_end = &channel->log;
-    if (OURIB_UNLIKELY(!ourib_list_empty(&channel->backlog)))
-        ourib_channel_schedule(channel);
-}
+void ourib_send_acknowledge(struct ourib_channel *channel, uint32_t acknowledged);
 
 #endif

@@ -8,8 +8,8 @@
 #include "device/port.h"
 
 enum {
-    OURIB_SMALL_PACKET = 480,   /* bytes in a small send buffer, header and padding included */
-    OURIB_BUFFER_OVERHEAD = 48, /* kept beside each buffer: bookkeeping, and a ring's padding */
+    OURIB_SMALL_PACKET = 416,   /* bytes in a small send buffer, header and padding included */
+    OURIB_BUFFER_OVERHEAD = 96, /* kept beside each buffer: bookkeeping, and a ring's padding */
     OURIB_RING_OVERHANG = 4096, /* lets the last packet of a lap run past the ring's end */
 };
 

@@ -15,7 +15,8 @@ static void describe(const struct ourib_link *link, bool goodbye, struct ourib_u
     const struct ourib_channel *channel = link->channel;
     *update = (struct ourib_update){0};
     if (goodbye)
-        update->flags = htole32(OURIB_UPDATE_LEAVING | (channel->log ? OURIB_UPDATE_WAITING : 0));
+        update->flags = htole32(OURIB_UPDATE_LEAVING |
+                                (ourib_channel_unacknowledged(channel) ? OURIB_UPDATE_WAITING : 0));
     ourib_ring_describe(link, update);
     for (unsigned ours = 0; ours < OURIB_MAX_RAILS; ours++)
         for (unsigned theirs = 0; theirs < OURIB_MAX_RAILS; theirs++)

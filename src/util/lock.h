@@ -48,13 +48,18 @@ void ourib_gate_init(struct ourib_gate *gate);
 void ourib_gate_cleanup(struct ourib_gate *gate);
 OURIB_COLD void ourib_gate_give_way(struct ourib_gate *gate);
 
-/* For the busy thread. Not recursive. */
-OURIB_INLINE void ourib_gate_enter(struct ourib_gate *gate)
+/* For the busy thread. Not recursive. Even if this fails, leave must follow. */
+OURIB_INLINE bool ourib_gate_try_enter(struct ourib_gate *gate)
 {
     atomic_store_explicit(&gate->inside, true, memory_order_relaxed);
     /* Pairs with the membarrier in ourib_gate_seize, which makes this a full fence when needed. */
     atomic_signal_fence(memory_order_seq_cst);
-    if (OURIB_UNLIKELY(atomic_load_explicit(&gate->wanted, memory_order_acquire)))
+    return OURIB_LIKELY(!atomic_load_explicit(&gate->wanted, memory_order_acquire));
+}
+
+OURIB_INLINE void ourib_gate_enter(struct ourib_gate *gate)
+{
+    if (!ourib_gate_try_enter(gate))
         ourib_gate_give_way(gate);
 }
 

@@ -130,9 +130,10 @@ static void write_ring(struct run *run, bool raw)
     uint32_t span;
     *header = take_header(run, length, raw);
     take(&run->input, header + 1, length);
-    if (!raw)
-        ourib_ring_claim(&run->writer, header, ourib_ring_padded(OURIB_HEADER_SIZE + length),
-                         &span);
+    if (raw)
+        return;
+    ourib_ring_seal(&run->writer, header, ourib_ring_padded_of(header->shape));
+    ourib_ring_claim(&run->writer, ourib_ring_padded_of(header->shape), &span);
 }
 
 static void send_something(struct run *run)

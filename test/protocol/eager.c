@@ -51,7 +51,7 @@ static void ring_packet_is_whole_only_when_it_is(void **state)
     for (unsigned round = 0; round < 3000; round++) {
         const uint32_t length = random_below(&seed, 300), density = round % 3;
         const uint32_t padded = ourib_ring_padded(OURIB_HEADER_SIZE + length);
-        uint32_t order[OURIB_RING_OVERHANG], shape, span;
+        uint32_t order[OURIB_RING_OVERHANG];
         for (uint32_t i = 0; i < padded; i++) {
             sent[i] =
                 random_below(&seed, 2) < density ? (unsigned char)random_below(&seed, 256) : 0;
@@ -61,12 +61,11 @@ static void ring_packet_is_whole_only_when_it_is(void **state)
             order[other] = i;
         }
         header->shape = htole32(ourib_shape(OURIB_KIND_MESSAGE, 0, length));
-        ourib_ring_claim(&(struct ourib_ring_writer){.size = 4096, .free = 4096}, header, padded,
-                         &span);
+        ourib_ring_seal(&(struct ourib_ring_writer){0}, header, padded);
         for (uint32_t i = 0; i < padded; i++) {
             landed[order[i]] = sent[order[i]];
-            const bool whole = ourib_ring_stirs(&reader) &&
-                               ourib_ring_inspect(&reader, &shape) == OURIB_RING_WHOLE;
+            const uint32_t shape = ourib_ring_shape(&reader);
+            const bool whole = ourib_ring_is_whole(&reader, shape, ourib_ring_padded_of(shape));
             assert_int_equal(whole, memcmp(sent, landed, padded) == 0);
         }
         ourib_ring_clear(landed, padded);

@@ -50,7 +50,8 @@ static void forge(struct ourib_channel *channel, const struct forgery *forgery)
     link->request.opcode = forgery->by_ring ? IBV_WR_RDMA_WRITE : IBV_WR_SEND;
     if (forgery->by_ring) {
         size = ourib_ring_padded(size);
-        link->request.wr.rdma.remote_addr = ourib_ring_claim(&link->ring, header, size, &span);
+        ourib_ring_seal(&link->ring, header, size);
+        link->request.wr.rdma.remote_addr = ourib_ring_claim(&link->ring, size, &span);
     }
     link->gather = (struct ibv_sge){(uintptr_t)header, size, packet->pool->key};
     ourib_link_post(link, &link->request, 0);

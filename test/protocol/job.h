@@ -11,8 +11,8 @@
 
 #include <cmocka.h>
 
+#include "btl/express.h"
 #include "btl/report.h"
-#include "btl/send.h"
 #include "sim.h"
 #include "util/clock.h"
 

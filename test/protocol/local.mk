@@ -8,6 +8,7 @@ JOB_LIBS = test/protocol/libjob.a libourib.a $(SIM_LIBS) $(OURIB_LIBS) $(CMOCKA_
 
 protocol_tests = \
 	test/protocol/atomics \
+	test/protocol/costs \
 	test/protocol/eager \
 	test/protocol/hostile \
 	test/protocol/memory \
@@ -27,3 +28,9 @@ test_protocol_recovery_LDADD = $(JOB_LIBS)
 test_protocol_refusals_LDADD = $(JOB_LIBS)
 test_protocol_seeded_LDADD = $(JOB_LIBS)
 test_protocol_threads_LDADD = $(JOB_LIBS)
+test_protocol_costs_LDADD = $(JOB_LIBS)
+
+check_PROGRAMS += test/protocol/crowd
+test_protocol_crowd_LDADD = $(JOB_LIBS)
+TESTS += test/protocol/crowd.sh
+EXTRA_DIST += test/protocol/crowd.sh

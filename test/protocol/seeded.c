@@ -53,7 +53,7 @@ static void act(uint64_t *seed, struct side sides[2])
         rank_send(job.ranks[from], 1 - from, random_below(seed, 20000));
     } else {
         for (unsigned burst = choice == 8 ? 20 : 1; burst > 0; burst--)
-            rank_send(job.ranks[from], 1 - from, random_below(seed, 200));
+            rank_send(job.ranks[from], 1 - from, random_below(seed, choice % 2 ? 48 : 200));
     }
 }
 

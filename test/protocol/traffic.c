@@ -73,8 +73,14 @@ void rank_send(struct rank *rank, unsigned to, uint32_t length)
     const unsigned number = rank->streams[to].sent++;
     struct ourib_reservation reservation;
     ourib_channel_enter(channel, threaded);
-    const bool reserved = ourib_send_reserve(channel, length, &reservation);
-    if (reserved) {
+    struct ourib_slot *slot = length <= OURIB_EXPRESS_MESSAGE && ourib_express_has_room(channel)
+                                  ? ourib_express_slot(channel)
+                                  : NULL;
+    const bool reserved = slot || ourib_send_reserve(channel, length, &reservation);
+    if (slot) {
+        fill_message(slot->payload, number, length);
+        ourib_express_commit(channel, slot, (uint8_t)number, length);
+    } else if (reserved) {
         fill_message(reservation.packet->payload, number, length);
         ourib_send_commit(channel, &reservation, (uint8_t)number, length);
     }

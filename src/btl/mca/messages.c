@@ -1,6 +1,6 @@
 /* The operations that send and receive messages. */
+#include "btl/express.h"
 #include "btl/mca/module.h"
-#include "btl/send.h"
 
 struct descriptor {
     mca_btl_base_descriptor_t base;
@@ -139,79 +139,107 @@ static OURIB_NOINLINE int decline(struct mca_btl_base_endpoint_t *endpoint, size
     return OPAL_ERR_OUT_OF_RESOURCE;
 }
 
-/* Most headers and many payloads are one or two words long, which a call would cost more than. */
-OURIB_INLINE void copy(unsigned char *to, const unsigned char *from, size_t size)
+/* Without a payload the convertor may be anything. */
+OURIB_INLINE bool is_contiguous(const opal_convertor_t *convertor, size_t size)
 {
-    const size_t word = sizeof(uint64_t);
-    if (OURIB_LIKELY(size - word <= word)) {
-        memcpy(to, from, word);
-        memcpy(to + size - word, from + size - word, word);
-    } else {
-        memcpy(to, from, size);
-    }
+    return size == 0 || !opal_convertor_need_buffers(convertor);
 }
 
-/* Without a payload the convertor may be anything. One that is copied from is left where it was,
- * which no caller minds once the message has gone. */
-OURIB_INLINE bool fill(unsigned char *place, opal_convertor_t *convertor, size_t size)
+/* The convertor is left where it was, which no caller minds once the message has gone. */
+OURIB_INLINE const unsigned char *data_of(const opal_convertor_t *convertor)
 {
     void *data;
-    if (OURIB_UNLIKELY(size == 0))
-        return true;
-    if (OURIB_UNLIKELY(opal_convertor_need_buffers(convertor)))
-        return pack(convertor, place, size) == (ssize_t)size;
     opal_convertor_get_current_pointer(convertor, &data);
-    copy(place, data, size);
+    return data;
+}
+
+static bool fill(unsigned char *place, opal_convertor_t *convertor, size_t size)
+{
+    if (!is_contiguous(convertor, size))
+        return pack(convertor, place, size) == (ssize_t)size;
+    if (size)
+        memcpy(place, data_of(convertor), size);
     return true;
 }
 
-OURIB_INLINE int send_now(struct mca_btl_base_endpoint_t *endpoint, opal_convertor_t *convertor,
-                          const void *header, size_t header_size, size_t payload_size,
-                          uint32_t flags, mca_btl_base_tag_t tag,
-                          mca_btl_base_descriptor_t **fallback, bool threaded)
+static OURIB_NOINLINE int send_now(mca_btl_base_module_t *module,
+                                   struct mca_btl_base_endpoint_t *endpoint,
+                                   opal_convertor_t *convertor, void *header, size_t header_size,
+                                   size_t payload_size, uint8_t order, uint32_t flags,
+                                   mca_btl_base_tag_t tag, mca_btl_base_descriptor_t **fallback)
 {
     struct ourib_channel *channel =
         atomic_load_explicit(&ourib_mca_peer(endpoint)->contacted, memory_order_acquire);
     const size_t length = header_size + payload_size;
     struct ourib_reservation reservation;
+    (void)module, (void)order;
     if (OURIB_UNLIKELY(!channel || length > OURIB_LONGEST_MESSAGE))
         return decline(endpoint, header_size, payload_size, flags, fallback);
+    const bool threaded = channel->engine->threaded;
     ourib_channel_enter(channel, threaded);
-    if (OURIB_UNLIKELY(!ourib_send_reserve(channel, (uint32_t)length, &reservation))) {
-        ourib_channel_leave(channel, threaded);
-        return decline(endpoint, header_size, payload_size, flags, fallback);
+    bool sent = ourib_send_reserve(channel, (uint32_t)length, &reservation);
+    if (OURIB_LIKELY(sent)) {
+        if (header_size)
+            memcpy(reservation.packet->payload, header, header_size);
+        sent = fill(reservation.packet->payload + header_size, convertor, payload_size);
+        if (OURIB_LIKELY(sent))
+            ourib_send_commit(channel, &reservation, tag, (uint32_t)length);
+        else
+            ourib_packet_return(reservation.packet);
     }
-    unsigned char *place = reservation.packet->payload;
-    copy(place, header, header_size);
-    if (OURIB_UNLIKELY(!fill(place + header_size, convertor, payload_size))) {
-        ourib_packet_return(reservation.packet);
-        ourib_channel_leave(channel, threaded);
-        return decline(endpoint, header_size, payload_size, flags, fallback);
-    }
-    ourib_send_commit(channel, &reservation, tag, (uint32_t)length);
     ourib_channel_leave(channel, threaded);
-    return OPAL_SUCCESS;
+    return sent ? OPAL_SUCCESS : decline(endpoint, header_size, payload_size, flags, fallback);
 }
 
-static int send_now_single(mca_btl_base_module_t *module, struct mca_btl_base_endpoint_t *endpoint,
-                           opal_convertor_t *convertor, void *header, size_t header_size,
-                           size_t payload_size, uint8_t order, uint32_t flags,
-                           mca_btl_base_tag_t tag, mca_btl_base_descriptor_t **fallback)
+/* Two moves of `width` bytes, which may overlap. */
+OURIB_INLINE void copy_ends(unsigned char *to, const unsigned char *from, size_t size, size_t width)
 {
-    (void)module, (void)order;
-    return send_now(endpoint, convertor, header, header_size, payload_size, flags, tag, fallback,
-                    false);
+    memcpy(to, from, width);
+    memcpy(to + size - width, from + size - width, width);
 }
 
-static int send_now_threaded(mca_btl_base_module_t *module,
-                             struct mca_btl_base_endpoint_t *endpoint, opal_convertor_t *convertor,
-                             void *header, size_t header_size, size_t payload_size, uint8_t order,
-                             uint32_t flags, mca_btl_base_tag_t tag,
-                             mca_btl_base_descriptor_t **fallback)
+/* From 1 to 32 bytes; a call would cost more than the copying. */
+OURIB_INLINE void copy_little(unsigned char *to, const unsigned char *from, size_t size)
 {
+    if (OURIB_LIKELY(size - 8 <= 8))
+        copy_ends(to, from, size, 8);
+    else if (size > 16)
+        copy_ends(to, from, size, 16);
+    else if (size >= 4)
+        copy_ends(to, from, size, 4);
+    else if (size >= 2)
+        copy_ends(to, from, size, 2);
+    else
+        *to = *from;
+}
+
+/* For a program without threads. It calls nothing before the post, so it has little to save; the
+ * volatile parameters stay on the stack unless they are needed. */
+static int send_express(mca_btl_base_module_t *module, struct mca_btl_base_endpoint_t *endpoint,
+                        opal_convertor_t *convertor, void *header, size_t header_size,
+                        size_t payload_size, uint8_t order, const volatile uint32_t flags,
+                        mca_btl_base_tag_t tag, mca_btl_base_descriptor_t **const volatile fallback)
+{
+    /* ob1's header for a match has 14 bytes. */
+    enum { LEAST_HEADER = 8, MOST_HEADER = 15, MOST_PAYLOAD = OURIB_EXPRESS_MESSAGE - MOST_HEADER };
+    struct ourib_channel *channel =
+        atomic_load_explicit(&ourib_mca_peer(endpoint)->contacted, memory_order_acquire);
     (void)module, (void)order;
-    return send_now(endpoint, convertor, header, header_size, payload_size, flags, tag, fallback,
-                    true);
+    struct ourib_gate *gate = &ourib_mca.transport.engines[OURIB_LANE_MESSAGES].gate;
+    if (OURIB_LIKELY(channel && header_size - LEAST_HEADER <= MOST_HEADER - LEAST_HEADER &&
+                     payload_size - 1 < MOST_PAYLOAD && !opal_convertor_need_buffers(convertor))) {
+        if (ourib_gate_try_enter(gate) && ourib_express_has_room(channel)) {
+            struct ourib_slot *slot = ourib_express_slot(channel);
+            copy_ends(slot->payload, header, header_size, LEAST_HEADER);
+            copy_little(slot->payload + header_size, data_of(convertor), payload_size);
+            ourib_express_commit(channel, slot, tag, (uint32_t)(header_size + payload_size));
+            ourib_gate_leave(gate);
+            return OPAL_SUCCESS;
+        }
+        ourib_gate_leave(gate);
+    }
+    return send_now(&ourib_mca.module, endpoint, convertor, header, header_size, payload_size,
+                    MCA_BTL_NO_ORDER, flags, tag, fallback);
 }
 
 static OURIB_COLD void reject_tag(struct ourib_peer *peer)
@@ -242,5 +270,5 @@ void ourib_messages_install(mca_btl_base_module_t *module, bool threaded)
     module->btl_free = release;
     module->btl_prepare_src = prepare_source;
     module->btl_send = send_descriptor;
-    module->btl_sendi = threaded ? send_now_threaded : send_now_single;
+    module->btl_sendi = threaded ? send_now : send_express;
 }
