@@ -346,6 +346,10 @@ void ourib_link_post_work(struct ourib_link *link, struct ourib_work *work,
     work->round_trip =
         request->opcode == IBV_WR_RDMA_READ || link->rail->port->fabric != OURIB_FABRIC_IWARP;
     ourib_list_append(&link->works, &work->node);
+    /* Behind a post that was refused, its completion would vouch for what never happened. */
+    work->id = UINT64_MAX;
+    if (link->state >= OURIB_LINK_FAILED)
+        return;
     ourib_link_post(link, request, IBV_SEND_SIGNALED);
     work->id = link->last_id;
 }

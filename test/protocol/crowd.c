@@ -4,7 +4,7 @@
  * which UDCM does not notice; so the rank ends up connected to them all, and the heap holds nothing
  * else. It prints "NAME VALUE" lines, then calls `idle`, which crowd.sh counts under callgrind. */
 #include <malloc.h>
-#include <sched.h>
+#include <unistd.h>
 #include <valgrind/callgrind.h>
 
 #include "traffic.h"
@@ -55,6 +55,13 @@ static void note_sent(struct ourib_op *op)
     delivered++;
 }
 
+static void step(uint64_t deadline)
+{
+    assert_true(ourib_clock_now() < deadline);
+    if (ourib_transport_progress(centre) + ourib_transport_progress(visitor) == 0)
+        usleep(10);
+}
+
 static void send_one(struct ourib_transport *from, unsigned to)
 {
     struct ourib_channel *channel = ourib_transport_channel(from, add(from, to));
@@ -62,20 +69,33 @@ static void send_one(struct ourib_transport *from, unsigned to)
     const uint64_t deadline = job_deadline();
     delivered = 0;
     ourib_send_submit(channel, &send, OURIB_SEND_ALWAYS_COMPLETE);
-    while (delivered < 2) {
-        assert_true(ourib_clock_now() < deadline);
-        if (ourib_transport_progress(centre) + ourib_transport_progress(visitor) == 0)
-            sched_yield();
+    while (delivered < 2)
+        step(deadline);
+}
+
+/* With nothing owed either way, the centre has no cause to notice that the visitor has gone. */
+static void settle_accounts(unsigned number)
+{
+    struct ourib_channel *back = ourib_transport_channel(visitor, add(visitor, 0));
+    struct ourib_channel *out = ourib_transport_channel(centre, add(centre, number));
+    ourib_channel_enter(back, back->engine->threaded);
+    ourib_link_request_update(back->link, OURIB_DUE_COUNTS);
+    ourib_channel_leave(back, back->engine->threaded);
+    const uint64_t deadline = job_deadline();
+    for (bool owing = true; owing;) {
+        step(deadline);
+        ourib_channel_enter(out, out->engine->threaded);
+        owing = ourib_channel_has_work(out);
+        ourib_channel_leave(out, out->engine->threaded);
     }
 }
 
 static void meet(unsigned first, unsigned peers)
 {
     for (unsigned number = first; number < first + peers; number++) {
-        /* The visitor has the last word, which acknowledges all that it was sent. */
         send_one(visitor, 0);
         send_one(centre, number);
-        send_one(visitor, 0);
+        settle_accounts(number);
         restart(visitor, "node2", number + 1);
     }
 }
@@ -130,6 +150,8 @@ int main(int argc, char **argv)
         fputs("usage: crowd PEERS\n", stderr);
         return 2;
     }
+    /* Outside a cmocka test, a failed assertion would otherwise say nothing. */
+    setenv("CMOCKA_TEST_ABORT", "1", 1);
     /* The low limit only makes the visitors quick to start. */
     job_begin("host node1; card mlx5; host node2 memlock=128K; card mlx5");
     centre = &job_add("node1", "finalize_timeout=0.1")->transport;

@@ -107,6 +107,23 @@ static void a_put_is_reissued_while_its_target_computes(void **state)
     job_end();
 }
 
+/* On iWARP a read follows each write, and its completion stands for both. */
+static void a_put_whose_post_is_refused_is_not_complete(void **state)
+{
+    (void)state;
+    begin_connected("iwarp hosts=2", "");
+    struct region local = region_create(job.ranks[0], 4096, 1);
+    struct region remote = region_create(job.ranks[1], 4096, 2);
+    assert_int_equal(sim_do("fail host=node1 verb=ibv_post_send nth=1"), 0);
+    region_transfer(OURIB_PUT, &local, &remote, 0, local.size);
+    job_settle();
+    assert_memory_equal(local.bytes, remote.bytes, local.size);
+    assert_int_equal(sim_count(NULL, SIM_FAULTS), 1);
+    region_destroy(&local);
+    region_destroy(&remote);
+    job_end();
+}
+
 static void an_adapter_atomic_of_unknown_outcome_is_an_error(void **state)
 {
     uint64_t old_value = 77;
@@ -198,6 +215,7 @@ int main(void)
         cmocka_unit_test(T4_a_long_outage_names_hosts_ports_and_time),
         cmocka_unit_test(a_completed_send_is_replayed_while_its_sender_computes),
         cmocka_unit_test(a_put_is_reissued_while_its_target_computes),
+        cmocka_unit_test(a_put_whose_post_is_refused_is_not_complete),
         cmocka_unit_test(an_adapter_atomic_of_unknown_outcome_is_an_error),
         cmocka_unit_test(a_wrong_key_is_not_retried),
         cmocka_unit_test(T5_a_peer_that_finalizes_first_is_no_fault),

@@ -26,12 +26,16 @@ static void inject_fault(uint64_t *seed)
     const char *way = ways[random_below(seed, OURIB_COUNT(ways))];
     const char *kind = kinds[random_below(seed, OURIB_COUNT(kinds))];
     /* A low count strikes the greeting or the replay of a link that is not there yet. */
-    switch (random_below(seed, 6)) {
+    switch (random_below(seed, 7)) {
     case 0:
         assert_int_equal(sim_do("fatal host=node%u after_wrs=%u", host, 1 + after), 0);
         break;
     case 1:
         assert_int_equal(sim_do("fatal host=node%u", host), 0);
+        break;
+    case 2:
+        assert_int_equal(
+            sim_do("fail host=node%u verb=ibv_post_send qp=rc nth=%u", host, 1 + after), 0);
         break;
     default:
         assert_int_equal(sim_do("break host=node%u after=%u how=%s %s", host, after, way, kind), 0);
