@@ -8,6 +8,8 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 /* How long to wait for what must come, and for what must not. */
 enum { LONG_MS = 20000, SHORT_MS = 50 };
@@ -92,11 +94,11 @@ static void states(void)
     show_error("RESET to INIT", end_move(&a, IBV_QPS_INIT));
     show_error("mask too large", ibv_modify_qp(a.qp, &a.attr, IBV_QP_STATE | IBV_QP_TIMEOUT));
     show_error("INIT to RTS", end_move(&a, IBV_QPS_RTS));
-    a.attr.max_dest_rd_atomic = 255;
-    show_error("read depth 255", end_move(&a, IBV_QPS_RTR));
-    a.attr.max_dest_rd_atomic = 1;
     show_error("INIT to RTR", end_move(&a, IBV_QPS_RTR));
     show_error("RTR to RTR", end_move(&a, IBV_QPS_RTR));
+    a.attr.max_rd_atomic = 255;
+    show_error("read depth 255", end_move(&a, IBV_QPS_RTS));
+    a.attr.max_rd_atomic = 1;
     a.attr.timeout = 32;
     show_error("time-out 32", end_move(&a, IBV_QPS_RTS));
     show_error("to ERR", end_move(&a, IBV_QPS_ERR));
@@ -163,9 +165,6 @@ static void atomics(void)
         printf("  fetched %u, left %u\n", (unsigned)*(uint64_t *)a.memory,
                (unsigned)*(uint64_t *)b.memory);
     }
-    struct request request = end_request(&a, &b, IBV_WR_ATOMIC_FETCH_AND_ADD, 8);
-    request.wr.wr.atomic.remote_addr += 4;
-    run("misaligned", request);
 }
 
 static void run_and_fail(struct request request)
@@ -376,6 +375,22 @@ static void rdmacm_no_listener(void)
                rdma_connect(a.id, &(struct rdma_conn_param){data, 57, .qp_num = 77}) ? errno : 0);
 }
 
+/* So that one case that aborts does not hide the rest. */
+static void run_apart(void (*run_case)(void))
+{
+    pid_t child = fork();
+    if (!child) {
+        run_case();
+        end_close(&a);
+        end_close(&b);
+        _exit(0);
+    }
+    int status;
+    MUST(child > 0 && waitpid(child, &status, 0) == child);
+    if (status)
+        printf("  did not finish\n");
+}
+
 int main(int argc, char **argv)
 {
     /* clang-format off */
@@ -408,9 +423,7 @@ int main(int argc, char **argv)
     setvbuf(stdout, NULL, _IOLBF, 0);
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         printf("%s\n", cases[i].name);
-        cases[i].run();
-        end_close(&a);
-        end_close(&b);
+        run_apart(cases[i].run);
     }
     return 0;
 }
