@@ -60,6 +60,12 @@ static inline void *sim_at(uint32_t ref)
     return ref ? (char *)sim_fabric + ref : NULL;
 }
 
+/* For a ref that cannot be 0. */
+static inline void *sim_part(uint32_t ref)
+{
+    return (char *)sim_fabric + ref;
+}
+
 static inline uint32_t sim_ref(const void *part)
 {
     return part ? (uint32_t)((const char *)part - (const char *)sim_fabric) : 0;

@@ -116,7 +116,7 @@ static bool covers(const struct command *command, const struct sim_host *host,
 static bool covers_port(const struct command *command, const struct sim_port *port)
 {
     const struct sim_card *card = sim_port_card(port);
-    return covers(command, sim_at(card->host), card) &&
+    return covers(command, sim_part(card->host), card) &&
            (!command->port || command->port == port->number);
 }
 
@@ -203,7 +203,7 @@ static void execute(const struct command *command)
         sim_fifo_clear(&sim_fabric->failures);
     } else if (command->action == KILL) {
         SIM_EACH (struct sim_process, process, sim_fabric->processes)
-            if (covers(command, sim_at(process->host), NULL))
+            if (covers(command, sim_part(process->host), NULL))
                 sim_process_kill(process);
     } else {
         SIM_EACH (struct sim_port, port, sim_fabric->ports)
@@ -353,7 +353,7 @@ int sim_call_qp(const char *verb, const struct sim_object *object, enum ibv_qp_t
     SIM_EACH (struct command, rule, sim_fabric->failures) {
         if (!rule->times || (*rule->verb && strcmp(rule->verb, verb) != 0) ||
             (rule->qp && rule->qp != qp) || (rule->mask && rule->mask != (uint64_t)mask) ||
-            !covers(rule, sim_at(process->host), object ? sim_card_of(object) : NULL))
+            !covers(rule, sim_part(process->host), object ? sim_card_of(object) : NULL))
             continue;
         if (rule->nth > 1) {
             rule->nth--;

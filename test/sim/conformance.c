@@ -350,7 +350,7 @@ static void rdmacm_own_queue_pair(void)
         int mask;
         MUST(!rdma_init_qp_attr(a.id, &attr, &mask));
         printf("  state %d: mask 0x%x, access %u, peer %u, depths %u and %u\n", state,
-               mask & ~(IBV_QP_ALT_PATH | IBV_QP_PATH_MIG_STATE), attr.qp_access_flags,
+               mask & ~(IBV_QP_ALT_PATH | IBV_QP_PATH_MIG_STATE), attr.qp_access_flags & END_ACCESS,
                attr.dest_qp_num, attr.max_dest_rd_atomic, attr.max_rd_atomic);
     }
     show_error("establish", rdma_establish(a.id) ? errno : 0);
@@ -385,7 +385,7 @@ static void run_apart(void (*run_case)(void))
         end_close(&b);
         _exit(0);
     }
-    int status;
+    int status = 0;
     MUST(child > 0 && waitpid(child, &status, 0) == child);
     if (status)
         printf("  did not finish\n");

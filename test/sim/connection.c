@@ -68,13 +68,11 @@ static void tell_peer_of_end(struct sim_cm_id *id)
     struct sim_cm_id *peer = reaches_peer(id) ? sim_at(id->peer) : NULL;
     if (!peer)
         return;
-    if (peer->state == SIM_CM_CONNECTED || peer->state == SIM_CM_CLOSING)
-        disconnected(peer);
-    else if (peer->state == SIM_CM_HUNG_UP ||
-             (peer->state == SIM_CM_REQUESTED && sim_is_iwarp(&id->object)))
+    if (peer->state == SIM_CM_HUNG_UP ||
+        (peer->state == SIM_CM_REQUESTED && sim_is_iwarp(&id->object)))
         id->peer = peer->peer = 0;
-    else if (id->state == SIM_CM_CONNECTED || id->state == SIM_CM_CLOSING)
-        disconnected(peer); /* the "ready to use" was still on its way */
+    else if (peer->state >= SIM_CM_CONNECTED || id->state >= SIM_CM_CONNECTED)
+        disconnected(peer);
     else
         rejected(peer, REJECT_CONSUMER, NULL);
 }

@@ -28,7 +28,7 @@ static const struct profile {
               "max_sge_rd=1 max_cqe=65520 stale_cqes=1"},
     {"rxe", "link=roce roce=v2 stem=rxe driver=rdma_rxe vendor=0xffffff part=0 fw=0.0.0 "
             "inline=512 speed=1 width=1 rd_atom=128 max_qp_wr=1048576 max_sge=32 max_sge_rd=32 "
-            "max_cqe=32767 max_msg=8M stale_cqes=1 endless_retry=1"},
+            "max_cqe=32767 max_msg=8M stale_cqes=1 endless_retry=1 bare_flush=1"},
     {"siw", "link=iwarp stem=siw driver=siw vendor=0x626d74 part=1 fw=0.0.0 inline=80 speed=2 "
             "ud=0 atomics=0 rd_atom=128 max_sge=6 max_sge_rd=1 max_cqe=3276800 stale_cqes=1"},
 };
@@ -69,6 +69,7 @@ static const struct sim_key card_keys[] = {
     SIM_FLAG(sim_card, in_order),
     SIM_FLAG(sim_card, stale_cqes),
     SIM_FLAG(sim_card, endless_retry),
+    SIM_FLAG(sim_card, bare_flush),
     SIM_CHOICE(sim_card, reject, "rejected|connect_error"),
     SIM_RANGE(sim_card, max_qp, 0, 1 << 23),
     SIM_RANGE(sim_card, max_qp_wr, 1, INT32_MAX),

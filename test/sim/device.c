@@ -291,7 +291,7 @@ int ibv_query_pkey(struct ibv_context *context, uint8_t port_num, int index, __b
 
 int ibv_get_pkey_index(struct ibv_context *context, uint8_t port_num, __be16 pkey)
 {
-    __be16 found;
+    __be16 found = 0;
     for (int index = 0; !ibv_query_pkey(context, port_num, index, &found); index++)
         if (found == pkey)
             return index;

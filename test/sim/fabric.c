@@ -168,7 +168,7 @@ unsigned sim_destroy(void)
         sim_cm_close_devices(process);
     unsigned leaks = 0;
     SIM_EACH_OBJECT (object) {
-        const struct sim_host *host = sim_at(sim_owner(object)->host);
+        const struct sim_host *host = sim_part(sim_owner(object)->host);
         if (!object->internal && ++leaks <= 20)
             sim_say("%s left alive: %s", host->name, kinds[object->kind]);
     }

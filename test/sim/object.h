@@ -71,7 +71,7 @@ void sim_process_kill(struct sim_process *process);
 
 static inline struct sim_process *sim_owner(const struct sim_object *object)
 {
-    return sim_at(object->process);
+    return sim_part(object->process);
 }
 
 static inline struct sim_card *sim_card_of(const struct sim_object *object)

@@ -29,7 +29,7 @@ static bool expects(struct sim_qp *to, const struct sim_qp *from)
 {
     const struct sim_port *port = sim_qp_port(from);
     const struct ibv_ah_attr *theirs = &to->attr.ah_attr, *ours = &from->attr.ah_attr;
-    if (to->attr.dest_qp_num != from->number || remote_port(to) != port)
+    if (!port || to->attr.dest_qp_num != from->number || remote_port(to) != port)
         return false;
     if (sim_port_card(port)->link == SIM_INFINIBAND)
         return !((theirs->dlid ^ ours->src_path_bits) & ((1U << port->lmc) - 1));
@@ -41,7 +41,7 @@ static bool expects(struct sim_qp *to, const struct sim_qp *from)
 static const char *why_dropped(struct sim_qp *qp, struct sim_qp *peer, const struct sim_wqe *wqe)
 {
     const struct sim_port *from = sim_qp_port(qp), *to = remote_port(qp);
-    if (!peer || peer->type != IBV_QPT_RC || sim_qp_port(peer) != to ||
+    if (!to || !peer || peer->type != IBV_QPT_RC || sim_qp_port(peer) != to ||
         sim_owner(&peer->object)->dead)
         return "there is no such queue pair";
     if (peer->attr.qp_state != IBV_QPS_RTR && peer->attr.qp_state != IBV_QPS_RTS)
@@ -270,7 +270,7 @@ static int try_oldest(struct attempt *attempt)
         return sim_violation(&qp->object, IBV_WC_LOC_LEN_ERR, "%" PRIu64 " bytes is a bad length",
                              wqe->length);
     if (!wqe->executed && !sim_wqe_memory(qp, wqe, &attempt->local))
-        return IBV_WC_LOC_PROT_ERR;
+        return sim_card_of(&qp->object)->bare_flush ? IBV_WC_WR_FLUSH_ERR : IBV_WC_LOC_PROT_ERR;
     if (wqe->fate == SIM_BREAK_LOST)
         return NO_ANSWER;
     bool reset = false;
@@ -318,7 +318,7 @@ static int retry_not_ready(struct sim_qp *qp, struct sim_qp *peer, struct sim_wq
 static bool advance(struct sim_qp *qp, struct sim_wqe *wqe, bool hurry)
 {
     struct attempt attempt;
-    attempt.qp = qp;
+    attempt.qp = attempt.peer = qp;
     attempt.wqe = wqe;
     attempt.peer_fails = false;
     attempt.hurry = hurry;

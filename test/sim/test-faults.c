@@ -204,6 +204,20 @@ static void the_two_ends_must_agree(void **state)
     }
 }
 
+static void bad_keys_and_alignment_are_named(void **state)
+{
+    for (int misaligned = 0; misaligned <= 1; misaligned++) {
+        connect_ends("mlx5", IBV_QPT_RC);
+        struct request request = end_request(&a, &b, IBV_WR_ATOMIC_FETCH_AND_ADD, 8);
+        request.wr.wr.atomic.remote_addr += misaligned ? 4 : 0;
+        request.sge.lkey += !misaligned;
+        assert_int_equal(end_post(&a, request), 0);
+        assert_int_equal(end_completion(&a, 0),
+                         misaligned ? IBV_WC_REM_INV_REQ_ERR : IBV_WC_LOC_PROT_ERR);
+        finish(state);
+    }
+}
+
 static void only_polling_frees_send_slots(void **state)
 {
     (void)state;
@@ -311,6 +325,7 @@ int run_fault_tests(void)
         SIM_TEST(a_shuffled_write_is_seen_with_holes),
         SIM_TEST(posts_and_completions_can_be_late),
         SIM_TEST(the_two_ends_must_agree),
+        SIM_TEST(bad_keys_and_alignment_are_named),
         SIM_TEST(only_polling_frees_send_slots),
         SIM_TEST(a_failed_queue_pair_leaves_its_srq),
         SIM_TEST(iwarp_ends_the_connection_on_any_slip),

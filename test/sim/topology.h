@@ -34,7 +34,7 @@ struct sim_card {
     uint64_t link, ports, vendor, part, numa, dev, provider;
     uint64_t srq, ud, rc, max_inline, atomics, rd_atom, query_ex, in_order, stale_cqes;
     uint64_t max_qp, max_qp_wr, max_sge, max_sge_rd, max_cqe, max_msg, max_mr, max_pinned;
-    uint64_t endless_retry, reject;
+    uint64_t endless_retry, bare_flush, reject;
     uint64_t guid, pinned;
     uint32_t port[SIM_MAX_PORTS], last_qpn, mr_count, qp_count;
     bool removed;
@@ -66,7 +66,7 @@ struct sim_port {
 
 static inline struct sim_card *sim_port_card(const struct sim_port *port)
 {
-    return sim_at(port->card);
+    return sim_part(port->card);
 }
 
 static inline struct sim_port *sim_card_port(const struct sim_card *card, uint32_t number)
