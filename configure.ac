@@ -14,6 +14,10 @@ AC_PROG_SED
 PKG_PROG_PKG_CONFIG
 AC_DEFINE_UNQUOTED([OURIB_VERSION], ["$PACKAGE_VERSION"],
     [This release. Open MPI's headers undefine PACKAGE_VERSION.])
+m4_define([ourib_version_parts], m4_split(AC_PACKAGE_VERSION, [\.]))
+AC_DEFINE([OURIB_VERSION_MAJOR], m4_argn(1, ourib_version_parts), [Its first number.])
+AC_DEFINE([OURIB_VERSION_MINOR], m4_argn(2, ourib_version_parts), [Its second.])
+AC_DEFINE([OURIB_VERSION_PATCH], m4_argn(3, ourib_version_parts), [Its third.])
 
 OURIB_CHECK_VERBS
 OURIB_CHECK_RDMACM

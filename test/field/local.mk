@@ -16,3 +16,4 @@ check_PROGRAMS += test/field/crash_on_open.so
 test_field_crash_on_open_so_SOURCES = test/field/crash_on_open.c
 test_field_crash_on_open_so_CFLAGS = $(sim_plain_flags)
 test_field_crash_on_open_so_LDFLAGS = -shared
+include test/field/module.mk

@@ -9,10 +9,12 @@
 
 #if BTL_VERSION >= 330
 #include "opal/mca/pmix/pmix-internal.h"
+#define OURIB_BTL_INTERFACE     MCA_BTL_BASE_VERSION_3_3_0
 #define OURIB_MODEX_SCOPE       PMIX_GLOBAL
 #define OURIB_REMOTE_COMPLETION MCA_BTL_FLAGS_RDMA_REMOTE_COMPLETION
 #else
 #include "opal/mca/pmix/pmix.h"
+#define OURIB_BTL_INTERFACE     MCA_BTL_BASE_VERSION_3_1_0
 #define OURIB_MODEX_SCOPE       OPAL_PMIX_GLOBAL
 #define OURIB_REMOTE_COMPLETION 0
 #endif

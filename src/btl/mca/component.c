@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 
+#include "btl/mca/fit.h"
 #include "btl/mca/modex.h"
 #include "btl/mca/module.h"
 #include "btl/mca/output.h"
@@ -18,6 +19,8 @@ static bool first_rank;
 
 static int register_component(void)
 {
+    if (!ourib_fit_check())
+        return OPAL_ERR_NOT_AVAILABLE;
     const int result = ourib_params_register(&mca_btl_ourib_component.btl_version);
     return result == OPAL_SUCCESS ? ourib_pvars_register(&mca_btl_ourib_component.btl_version)
                                   : result;
@@ -131,7 +134,11 @@ static int close_component(void)
 mca_btl_base_component_t mca_btl_ourib_component = {
     .btl_version =
         {
-            MCA_BTL_DEFAULT_VERSION("ourib"),
+            OURIB_BTL_INTERFACE,
+            .mca_component_name = "ourib",
+            .mca_component_major_version = OURIB_VERSION_MAJOR,
+            .mca_component_minor_version = OURIB_VERSION_MINOR,
+            .mca_component_release_version = OURIB_VERSION_PATCH,
             .mca_open_component = open_component,
             .mca_close_component = close_component,
             .mca_register_component_params = register_component,

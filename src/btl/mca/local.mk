@@ -3,6 +3,7 @@ mca_btl_ourib_so_SOURCES += src/btl/mca/params.c src/btl/mca/params.h
 mca_btl_ourib_so_SOURCES += \
 	src/btl/mca/compat.h \
 	src/btl/mca/component.c \
+	src/btl/mca/fit.c src/btl/mca/fit.h \
 	src/btl/mca/hooks.c src/btl/mca/hooks.h \
 	src/btl/mca/messages.c \
 	src/btl/mca/modex.c src/btl/mca/modex.h \

@@ -8,10 +8,14 @@
 #pragma GCC diagnostic ignored "-Wconversion"
 #pragma GCC diagnostic ignored "-Wsign-conversion"
 
+/* Without the release number that Open MPI would add, so that different releases find each other
+ * and can compare their wire versions. */
+static char key[] = "btl.ourib";
+
 enum ourib_status ourib_modex_publish(const void *record, size_t size)
 {
     int result;
-    OPAL_MODEX_SEND(result, OURIB_MODEX_SCOPE, &mca_btl_ourib_component.btl_version, record, size);
+    OPAL_MODEX_SEND_STRING(result, OURIB_MODEX_SCOPE, key, record, size);
     if (result == OPAL_SUCCESS)
         return OURIB_OK;
     OURIB_LOG(&ourib_mca.log, OURIB_LOG_ERROR, "Open MPI could not publish our address (code %d)",
@@ -34,6 +38,6 @@ void *ourib_modex_look_up(struct ourib_name name, size_t *size, void *context)
     uint8_t *record = NULL;
     int result;
     (void)context;
-    OPAL_MODEX_RECV(result, &mca_btl_ourib_component.btl_version, &opal_name, &record, size);
+    OPAL_MODEX_RECV_STRING(result, key, &opal_name, &record, size);
     return result == OPAL_SUCCESS ? record : NULL;
 }

@@ -1,0 +1,14 @@
+#!/bin/bash
+# M6: another library has replaced the memory hooks, so nothing may be cached.
+# shellcheck source=test/field/helpers.sh
+. "$(dirname "$0")/helpers.sh"
+
+hosts=node1:2,node2:2 cases=reuse
+job 0
+lines 4 'rcache_hits=[1-9]'
+quiet
+
+MPI_CHECK=(sh -c "LD_PRELOAD=$BUILD/test/field/other_hooks.so:\$LD_PRELOAD exec \"\$@\"" - "${MPI_CHECK[@]}")
+job 0
+lines 2 '^ourib: warning on node[12]: .*another library has replaced them'
+lines 4 'get_bytes=[1-9].* rcache_hits=0 '
