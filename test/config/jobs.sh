@@ -246,4 +246,14 @@ test_an_openib_roce_command_line_works_once_renamed() {
     said 'btl_ourib_ipaddr_include'
 }
 
+test_the_ends_of_the_ranges_work() {
+    cases+=(large strided fetch-and-op)
+    quiet_job ring_size=4k eager_rdma_threshold=0 max_eager_rdma=4096 cq_size=2147483647 \
+        receive_queues=S,256k,2147483647 max_inline_data=1M rcache_size=1
+    said 'ring_sends=[1-9]'
+    quiet_job ring_size=1M max_eager_rdma=0 cq_size=1 receive_queues=P,1,1 eager_limit=256k \
+        max_send_size=1 max_read_depth=1 use_rcache=0 atomics=software
+    never_said '(ring_sends|rcache_hits|nic_atomics)=[1-9]'
+}
+
 run_tests "$@"
