@@ -54,6 +54,7 @@ test_site_file_and_parameters_count_as_in_a_job() {
 }
 
 test_json() {
+    command -v jq || { echo "skipped: jq is not installed" && return; }
     cp "$CASES/windows.ini" 'a"b.ini'
     run 0 ourib_info --json --device-params 0x8086:0x1593 --ini 'a"b.ini'
     jq -e '.settings | .mtu == {value: 4096, origin: "a\"b.ini:4"} and

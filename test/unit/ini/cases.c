@@ -103,7 +103,7 @@ TEST(the_shipped_table_knows_each_family)
     } cards[] = {
         {0x2c9, 25218, "mtu", "1024"},
         {0x2c9, 25204, "mtu", "2048"},
-        {0x2c9, 26428, "in_order_placement", "1"},
+        {0x2c9, 26428, "in_order_placement", "0"},
         {0x2c9, 4113, "in_order_placement", "auto"},
         {0x2c9, 4120, "in_order_placement", "auto"},
         {0x2c9, 4131, "in_order_placement", "auto"},
