@@ -36,7 +36,10 @@ int uname(struct utsname *name)
         return 0;
     SIM_LOCKED;
     const struct sim_host *host = sim_current_host();
-    snprintf(name->nodename, sizeof name->nodename, "%s", host->name);
+    /* Open MPI 5's launchers crash on a host that has neither a network nor a second name. */
+    bool needs_alias = !strncmp(program_invocation_short_name, "prte", 4);
+    snprintf(name->nodename, sizeof name->nodename, needs_alias ? "%.56s.invalid" : "%s",
+             host->name);
     if (*host->kernel)
         snprintf(name->release, sizeof name->release, "%s", host->kernel);
     return 0;
@@ -363,14 +366,25 @@ void rdma_freeaddrinfo(struct rdma_addrinfo *res)
     free(res);
 }
 
+static bool needs_name_server(const char *name)
+{
+    struct in6_addr ip;
+    return sim_fabric && name && strcmp(name, "localhost") != 0 && !sim_ip_parse(name, &ip);
+}
+
+struct hostent *gethostbyname(const char *name)
+{
+    h_errno = HOST_NOT_FOUND;
+    return needs_name_server(name) ? NULL : gethostbyname2(name, AF_INET);
+}
+
 /* No name server is asked, and a server that names no address listens on loopback alone. */
 int getaddrinfo(const char *restrict node, const char *restrict service,
                 const struct addrinfo *restrict hints, struct addrinfo **restrict result)
 {
     int (*real)(const char *, const char *, const struct addrinfo *, struct addrinfo **) =
         (__typeof__(real))dlsym(RTLD_NEXT, "getaddrinfo");
-    struct in6_addr ip;
-    if (sim_fabric && node && strcmp(node, "localhost") != 0 && !sim_ip_parse(node, &ip))
+    if (needs_name_server(node))
         return EAI_NONAME;
     if (sim_fabric && !node && hints) {
         struct addrinfo on_loopback = *hints;

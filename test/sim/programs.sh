@@ -68,6 +68,11 @@ done
 # shellcheck source=/dev/null
 . ./env.sh
 
+# shellcheck disable=SC2016
+on mlx5 mpirun -H node1:2,node2:2 sh -c 'echo "$(hostname) has $OMPI_COMM_WORLD_LOCAL_SIZE"'
+expect 2 '^node1 has 2$'
+expect 2 '^node2 has 2$'
+
 # mpi_over COMPONENT MPIRUN-OPTION...
 mpi_over() {
     if ! grep -q "MCA $1" <<<"$components"; then
