@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Checked traffic in the background, for the suites that break things under it.
+# Checked traffic in the background, for tests that break things under it.
 
 # A test adds mpirun options here before it starts the traffic.
 traffic_options=()
