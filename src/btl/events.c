@@ -15,8 +15,12 @@ static const struct ourib_engine *messages_of(const struct ourib_service *servic
     return &service->engines[OURIB_LANE_MESSAGES];
 }
 
-static void fail_links_on(struct ourib_service *service, unsigned port, const char *cause)
+static void fail_links_on(struct ourib_service *service, unsigned port, const char *event)
 {
+    const struct ourib_engine *engine = messages_of(service);
+    char cause[384];
+    snprintf(cause, sizeof cause, "%s on %s %s", engine->rails[port].port->name,
+             engine->memory->ports->host, event);
     for (unsigned lane = 0; lane < OURIB_LANES; lane++) {
         for (struct ourib_channel *channel = atomic_load(&service->engines[lane].channels); channel;
              channel = channel->next) {
@@ -51,12 +55,10 @@ static void report(const struct ourib_service *service, unsigned port, bool warn
 static void leave_port(struct ourib_service *service, unsigned port, const char *event)
 {
     const struct ourib_engine *engine = messages_of(service);
-    char action[128], cause[384];
-    snprintf(cause, sizeof cause, "%s on %s %s", engine->rails[port].port->name,
-             engine->memory->ports->host, event);
+    char action[128];
     for (unsigned lane = 0; lane < OURIB_LANES; lane++)
         service->engines[lane].rails[port].down = true;
-    fail_links_on(service, port, cause);
+    fail_links_on(service, port, event);
     ourib_connector_port_changed(service->connector, port, false);
     if (service->port_lost[port])
         snprintf(action, sizeof action, "no other rail is left");
@@ -126,6 +128,40 @@ void ourib_events_lose_device(struct ourib_service *service, const struct ourib_
             atomic_store(&engine->rails[i].broken, ENODEV);
 }
 
+static bool lacks_address(const struct ourib_port *port, const struct in6_addr *address)
+{
+    struct ourib_port_state state;
+    if (ourib_port_state_read(port, &state) != OURIB_OK)
+        return false;
+    bool lacks = true;
+    for (unsigned i = 0; i < state.ip_count; i++)
+        lacks &= !IN6_ARE_ADDR_EQUAL(&state.ips[i].address, address);
+    ourib_port_state_cleanup(&state);
+    return lacks;
+}
+
+/* Links on an address that has gone would end only later, and with a cause that misleads. The port
+ * stays in use, since it may have other addresses than its best. */
+static void check_address(struct ourib_service *service, unsigned index)
+{
+    const struct ourib_engine *engine = messages_of(service);
+    const struct ourib_port *port = engine->rails[index].port;
+    if (!port->state.ip_count)
+        return;
+    const struct in6_addr *best = &port->state.ips[0].address;
+    const bool lost = lacks_address(port, best);
+    if (lost == service->address_lost[index])
+        return;
+    service->address_lost[index] = lost;
+    char event[128];
+    snprintf(event, sizeof event, "has %s its address %s", lost ? "lost" : "regained",
+             ourib_ip_describe(best->s6_addr).text);
+    if (lost)
+        fail_links_on(service, index, event);
+    report(service, index, atomic_load(&engine->channels) != NULL, event,
+           lost ? "its connections are made again on any rail" : "traffic returns to it");
+}
+
 static void on_port_event(struct ourib_service *service, const struct ourib_device *device,
                           const struct ibv_async_event *event)
 {
@@ -137,6 +173,8 @@ static void on_port_event(struct ourib_service *service, const struct ourib_devi
         ourib_events_check_port(service, i);
         if (event->event_type == IBV_EVENT_PORT_ERR || !ourib_rail_usable(rail))
             continue;
+        if (event->event_type == IBV_EVENT_GID_CHANGE)
+            check_address(service, i);
         /* Also after a bounce that was over before we looked. */
         ourib_connector_port_changed(service->connector, i, true);
     }

@@ -26,7 +26,7 @@ struct ourib_service {
     /* The rest is the thread's own. */
     uint64_t now; /* stands still while the process is stopped, so that no deadline passes then */
     uint64_t next_nudge; /* by the real clock; or OURIB_NEVER */
-    bool port_lost[OURIB_MAX_RAILS];
+    bool port_lost[OURIB_MAX_RAILS], address_lost[OURIB_MAX_RAILS];
     bool events_ended[OURIB_MAX_RAILS]; /* by device */
 };
 

@@ -169,6 +169,20 @@ static void traffic_leaves_a_dead_rail_and_returns(void **state)
     }
 }
 
+static void a_lost_address_is_named(void **state)
+{
+    (void)state;
+    begin("roce hosts=2 ports=2; set time_scale=20", "");
+    expect_even_shares();
+    assert_int_equal(sim_do("remove-address host=node1 port=1"), 0);
+    JOB_UNTIL(job_count_said(":1 has lost its address 10.1.0.1; its connections are made again"));
+    mixed_traffic();
+    assert_int_equal(sim_do("restore-address"), 0);
+    JOB_UNTIL(job_count_said(":1 has regained its address 10.1.0.1"));
+    assert_int_equal(job_count_said(" its address "), 2);
+    end();
+}
+
 static void traffic_leaves_a_removed_card(void **state)
 {
     (void)state;
@@ -198,6 +212,7 @@ int main(void)
         cmocka_unit_test(F5_straight),
         cmocka_unit_test(F5_crossed),
         cmocka_unit_test(traffic_leaves_a_dead_rail_and_returns),
+        cmocka_unit_test(a_lost_address_is_named),
         cmocka_unit_test(traffic_leaves_a_removed_card),
     };
     return JOB_RUN_TESTS(tests);
