@@ -5,7 +5,8 @@ test_bench_yardstick_LDADD = $(MPI_LIBS)
 MPI_TARGETS += test/bench/sweep
 test_bench_sweep_LDADD = $(MPI_LIBS)
 
-EXTRA_DIST += scripts/bench test/bench/measure test/bench/transports.sh \
+TESTS += test/bench/arithmetic.sh
+EXTRA_DIST += scripts/bench test/bench/arithmetic.sh test/bench/measure test/bench/transports.sh \
 	test/bench/plot.awk test/bench/profile.awk test/bench/summary.awk test/bench/table.awk
 
 # Built on request only, because it needs Valgrind's headers.
