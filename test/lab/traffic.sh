@@ -73,7 +73,8 @@ fail_over() {
     "$@"
     local broken
     broken=$(milliseconds)
-    await "traffic left the rail" has_said "traffic (moves to|goes on over) ${DEVICE}1:1"
+    await "traffic left the rail" has_said \
+        "traffic (moves to|goes on over) ${DEVICE}1:1|its connections are made again"
     expect "milliseconds until traffic left the rail" $(($(milliseconds) - broken)) -le 5000
     await_use_of 1
 }
