@@ -102,10 +102,11 @@ struct ourib_channel {
     struct ourib_search search;
     bool to_self;
     bool was_connected;
-    bool recovering;       /* it has lost a link and has no other yet */
-    bool loss_reported;    /* so the return of a link is worth a line too */
-    uint8_t fruitless;     /* links in a row that failed with nothing achieved */
-    uint32_t failure_mark; /* ourib_channel_progress_mark when the last one did */
+    bool recovering;          /* it has lost a link and has no other yet */
+    bool loss_reported;       /* so the return of a link is worth a line too */
+    uint8_t fruitless;        /* links in a row that failed with nothing achieved */
+    uint32_t failure_mark;    /* ourib_channel_progress_mark when the last one did */
+    uint64_t fruitless_since; /* when the first one did */
     uint32_t tick_mark, tick_acknowledged, tick_delivered; /* as they were at the last tick */
     uint32_t stalled_ticks;
     uint64_t past_bytes[OURIB_MAX_RAILS]; /* carried by links that are gone */
@@ -167,6 +168,13 @@ struct ourib_channel_text ourib_channel_path_text(const struct ourib_channel *ch
 
 /* Lower is better, and both ends agree. */
 unsigned ourib_channel_path_rank(const struct ourib_channel *channel, struct ourib_path path);
+
+/* The path whose bit is the `index`th, from 0 to OURIB_MAX_PATHS - 1. */
+static inline struct ourib_path ourib_path_at(unsigned index)
+{
+    return (struct ourib_path){(uint8_t)(index / OURIB_MAX_RAILS),
+                               (uint8_t)(index % OURIB_MAX_RAILS)};
+}
 
 static inline uint16_t ourib_path_bit(struct ourib_path path)
 {

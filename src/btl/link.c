@@ -294,8 +294,11 @@ void ourib_link_complete(struct ourib_link *link, const struct ibv_wc *completio
         if (work->id > id)
             break;
         link->heard |= work->round_trip;
+        /* A probe behind all that had to be repeated: the link works, even if the peer is busy. */
         if (work->transfer)
             ourib_transfer_complete_piece(link, work);
+        else if (!work->bounce && !channel->unposted && ourib_list_empty(&channel->orphans))
+            channel->fruitless = 0;
         ourib_link_drop_work(link, work);
     }
     if (link->due || ourib_channel_has_unposted(channel))

@@ -9,12 +9,11 @@
 
 /* For an adapter that never says that a queue pair has taken its last shared buffer. */
 static const uint64_t drain_limit = 250 * OURIB_MILLISECOND;
-/* A link that fails sooner, with nothing achieved, counts as fruitless. */
-static const uint64_t short_life = 10 * OURIB_SECOND;
 /* One event at one port is reported once per host within this time. */
 static const uint64_t report_period = 10 * OURIB_SECOND;
 
-enum { MOST_FRUITLESS = 16 };
+/* Links in a row that achieve nothing: so many at most, and so many within any time. */
+enum { MOST_FRUITLESS = 16, LEAST_FRUITLESS = 3 };
 
 static const char *cause_of(const struct ourib_link *link)
 {
@@ -81,16 +80,21 @@ static void count_fruitless(struct ourib_link *link, uint64_t now)
 {
     struct ourib_channel *channel = link->channel;
     const uint32_t mark = ourib_channel_progress_mark(channel);
-    if (mark != channel->failure_mark || now - link->changed > short_life ||
-        !ourib_channel_has_work(channel))
+    if (mark != channel->failure_mark || !ourib_channel_has_work(channel))
         channel->fruitless = 0;
     channel->failure_mark = mark;
-    if (!link->foreseen && ++channel->fruitless >= MOST_FRUITLESS)
+    if (link->foreseen)
+        return;
+    if (channel->fruitless++ == 0)
+        channel->fruitless_since = now;
+    const double waited = ourib_clock_seconds(now - channel->fruitless_since);
+    if (channel->fruitless >=
+        (waited < channel->engine->config->reconnect_timeout ? MOST_FRUITLESS : LEAST_FRUITLESS))
         ourib_channel_fail(channel, OURIB_ERR_DEVICE,
-                           "%d connections in a row failed before they carried anything; the last "
-                           "(%s): %s",
-                           MOST_FRUITLESS, ourib_channel_path_text(channel, link->path).text,
-                           cause_of(link));
+                           "in %.1f s, %u connections in a row were made but failed before they "
+                           "carried anything; the last (%s): %s",
+                           waited, channel->fruitless,
+                           ourib_channel_path_text(channel, link->path).text, cause_of(link));
 }
 
 static void halt(struct ourib_link *link, struct ourib_connector *connector, uint64_t now)
@@ -190,10 +194,10 @@ static void bury(struct ourib_channel *channel)
         tell_every_link(channel);
     }
     /* What the peer has retired was failed when it said so, or never existed here. */
-    for (uint8_t local = 0; local < channel->engine->rail_count; local++)
-        for (uint8_t remote = 0; remote < OURIB_MAX_RAILS; remote++)
-            retire(channel, (struct ourib_path){local, remote},
-                   channel->peer_retired[local][remote]);
+    for (unsigned i = 0; i < channel->engine->rail_count * OURIB_MAX_RAILS; i++) {
+        const struct ourib_path path = ourib_path_at(i);
+        retire(channel, path, channel->peer_retired[path.local][path.remote]);
+    }
 }
 
 static enum ourib_link_state state_of(struct ourib_link *link)

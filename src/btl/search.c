@@ -201,8 +201,9 @@ void ourib_search_step(struct ourib_channel *channel, struct ourib_connector *co
     const struct ourib_config *config = channel->engine->config;
     struct ourib_search *search = &channel->search;
     const bool stranded = !channel->link && ourib_channel_has_work(channel);
-    const bool wants_more = channel->link && channel->engine->rail_count * search->count != 1;
-    if (channel->failure != OURIB_OK || channel->departed || !(stranded || wants_more)) {
+    const bool has_only_path = channel->link && search->count == 1;
+    if (channel->failure != OURIB_OK || channel->departed || has_only_path ||
+        !(stranded || channel->link)) {
         cancel(channel, connector, UINT16_MAX, NULL, 0);
         search->down_since = search->round_start = 0;
         return;

@@ -73,10 +73,10 @@ bool ourib_update_receive(struct ourib_link *link, const void *payload, uint32_t
     memcpy(&update, payload, sizeof update);
     if (!ourib_ring_obey(link, &update))
         return false;
-    for (uint8_t ours = 0; ours < OURIB_MAX_RAILS; ours++)
-        for (uint8_t theirs = 0; theirs < OURIB_MAX_RAILS; theirs++)
-            learn_retired(channel, (struct ourib_path){ours, theirs},
-                          le32toh(update.retired[theirs][ours]));
+    for (unsigned i = 0; i < OURIB_MAX_PATHS; i++) {
+        const struct ourib_path path = ourib_path_at(i);
+        learn_retired(channel, path, le32toh(update.retired[path.remote][path.local]));
+    }
     if (le32toh(update.flags) & OURIB_UPDATE_LEAVING) {
         channel->departed = true;
         channel->peer_waits = le32toh(update.flags) & OURIB_UPDATE_WAITING;

@@ -22,24 +22,6 @@ static void expect_healthy(void)
     assert_string_equal(job_said(), "");
 }
 
-static void scans_agree(void **state)
-{
-    static _Alignas(16) unsigned char packet[OURIB_RING_LONGEST_PACKET];
-    uint64_t seed = 1;
-    (void)state;
-    for (uint32_t size = OURIB_RING_UNIT; size <= sizeof packet; size += OURIB_RING_UNIT) {
-        for (uint32_t density = 0; density <= 4; density++) {
-            uint32_t count = 0;
-            for (uint32_t i = 0; i < size; i++) {
-                packet[i] = random_below(&seed, 4) < density ? 1 << random_below(&seed, 8) : 0;
-                count += i >= sizeof(uint32_t) && packet[i];
-            }
-            assert_int_equal(ourib_ring_scan_portable(packet, size), count);
-            assert_int_equal(ourib_ring_scan(packet, size), count);
-        }
-    }
-}
-
 /* Bytes land one at a time in a random order; the packet is whole exactly when it is equal. */
 static void ring_packet_is_whole_only_when_it_is(void **state)
 {
@@ -264,7 +246,6 @@ static void a_stall_is_shown_once(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(scans_agree),
         cmocka_unit_test(ring_packet_is_whole_only_when_it_is),
         cmocka_unit_test(every_size_arrives_in_order),
         cmocka_unit_test(peers_with_other_buffer_sizes_exchange_parts),

@@ -30,7 +30,7 @@ test_protocol_seeded_LDADD = $(JOB_LIBS)
 test_protocol_threads_LDADD = $(JOB_LIBS)
 test_protocol_costs_LDADD = $(JOB_LIBS)
 
-check_PROGRAMS += test/protocol/crowd
+check_PROGRAMS += test/protocol/crowd test/protocol/scan
 test_protocol_crowd_LDADD = $(JOB_LIBS)
-TESTS += test/protocol/crowd.sh
-EXTRA_DIST += test/protocol/crowd.sh
+TESTS += test/protocol/crowd.sh test/protocol/scan test/protocol/neon.sh
+EXTRA_DIST += test/protocol/crowd.sh test/protocol/neon.sh

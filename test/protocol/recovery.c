@@ -76,6 +76,26 @@ static void T4_a_long_outage_names_hosts_ports_and_time(void **state)
     job_end();
 }
 
+/* As behind a switch whose MTU is too small: connecting works, and data never gets through. */
+static void T4_links_that_carry_nothing_end_at_the_deadline(void **state)
+{
+    (void)state;
+    begin_connected("mlx5 hosts=2; set time_scale=10",
+                    "reconnect_timeout=0.5 finalize_timeout=0.2");
+    assert_int_equal(sim_do("set post_delay_us=200000"), 0);
+    for (unsigned i = 0; i < 20; i++)
+        assert_int_equal(sim_do("break host=node1 op=read after=%u", i), 0);
+    struct region local = region_create(job.ranks[0], 4096, 1);
+    struct region remote = region_create(job.ranks[1], 4096, 2);
+    region_transfer(OURIB_GET, &local, &remote, 0, local.size);
+    JOB_UNTIL(job.ranks[0]->pending == 0);
+    assert_int_equal(job.ranks[0]->failed_ops, 1);
+    assert_true(rank_count(job.ranks[0], OURIB_COUNT_RECONNECTS) < 15);
+    region_destroy(&local);
+    region_destroy(&remote);
+    job_end();
+}
+
 static void a_completed_send_is_replayed_while_its_sender_computes(void **state)
 {
     (void)state;
@@ -213,6 +233,7 @@ int main(void)
         cmocka_unit_test(T3_a_post_that_always_fails_is_reported),
         cmocka_unit_test(T4_a_short_outage_is_outlived),
         cmocka_unit_test(T4_a_long_outage_names_hosts_ports_and_time),
+        cmocka_unit_test(T4_links_that_carry_nothing_end_at_the_deadline),
         cmocka_unit_test(a_completed_send_is_replayed_while_its_sender_computes),
         cmocka_unit_test(a_put_is_reissued_while_its_target_computes),
         cmocka_unit_test(a_put_whose_post_is_refused_is_not_complete),
