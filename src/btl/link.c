@@ -282,17 +282,21 @@ void ourib_link_complete(struct ourib_link *link, const struct ibv_wc *completio
 {
     struct ourib_channel *channel = link->channel;
     const uint64_t id = completion->wr_id, span = (uint64_t)link->depth * OURIB_LINK_ID_STEP;
-    if (OURIB_UNLIKELY(id > link->last_id || id + span <= link->id_limit))
+    if (OURIB_UNLIKELY(id > link->last_id || id >> SERIAL_SHIFT != link->last_id >> SERIAL_SHIFT))
         return;
     if (OURIB_UNLIKELY(completion->status != IBV_WC_SUCCESS)) {
         ourib_link_fail_completion(link, completion);
         return;
     }
-    link->id_limit = id + span;
+    /* Soft-iWARP completes a send ahead of an earlier read that is still arriving. So a completion
+     * frees the queue's slots up to its own, but vouches for no work other than its own. */
+    link->id_limit = OURIB_MAX(link->id_limit, id + span);
     OURIB_LIST_FOR_EACH (node, &link->works) {
         struct ourib_work *work = OURIB_CONTAINER_OF(node, struct ourib_work, node);
         if (work->id > id)
             break;
+        if (work->id < id)
+            continue;
         link->heard |= work->round_trip;
         /* A probe behind all that had to be repeated: the link works, even if the peer is busy. */
         if (work->transfer)
