@@ -24,9 +24,9 @@ TOOLS_NEED_ENV = 1
 else
 TOOLS_NEED_ENV = 0
 endif
-src/tools/launcher.o: FOLDER_CPPFLAGS = -include config.h -DOURIB_NEEDS_ENV=$(TOOLS_NEED_ENV) \
+src/tools/launcher%o: FOLDER_CPPFLAGS = -include config.h -DOURIB_NEEDS_ENV=$(TOOLS_NEED_ENV) \
 	-DOURIB_OMPI_BINDIR='"$(OMPI_BINDIR)"' -DOURIB_ENV_SCRIPT='"$(pkgdatadir)/env.sh"'
-src/tools/team.o: FOLDER_CPPFLAGS = $(MPI_CPPFLAGS)
+src/tools/team%o: FOLDER_CPPFLAGS = $(MPI_CPPFLAGS)
 
 bin_PROGRAMS += ourib_info ourib_doctor
 ourib_info_SOURCES = src/tools/info.c
