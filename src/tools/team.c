@@ -16,6 +16,8 @@
 #include "util/clock.h"
 #include "util/text.h"
 
+/* NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it does not know that MPI_Test completes. */
+
 static char last_words[1024];
 
 static void on_alarm(int signal_number)
@@ -36,9 +38,8 @@ static void wait_for(MPI_Request *request)
 {
     int done = 0;
 
-    while (MPI_Request_get_status(*request, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && !done)
+    while (MPI_Test(request, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && !done)
         poll(NULL, 0, 2);
-    MPI_Wait(request, MPI_STATUS_IGNORE);
     alarm(0);
 }
 
@@ -166,3 +167,5 @@ void ourib_team_free(struct ourib_team team, struct ourib_report *reports)
         ourib_report_cleanup(&reports[rank]);
     free(reports);
 }
+
+/* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */
