@@ -248,6 +248,30 @@ static void accumulate_array(int variant)
     free(sums);
 }
 
+/* osc/rdma stages operands in a buffer of 32 KiB for each window. In one of these rounds the second
+ * operand fills it to the last byte, so that no room is left while the lock is released. */
+static void accumulate_brimful(int variant)
+{
+    (void)variant;
+    enum { MOST = 16 * KIB / sizeof(double), ROUNDS = 8 };
+    double *sums = allocate(sizeof *sums * 2 * MOST), *terms = sums + MOST;
+    for (int i = 0; i < MOST; i++)
+        terms[i] = 1;
+    for (int round = 0; round < ROUNDS; round++) {
+        MPI_Win window;
+        MPI_Win_create(sums, MOST * sizeof *sums, sizeof *sums, MPI_INFO_NULL, MPI_COMM_WORLD,
+                       &window);
+        MPI_Win_fence(0, window);
+        for (int count = MOST, step = 0; step < 2; step++, count -= round)
+            MPI_Accumulate(terms, count, MPI_DOUBLE, job.partner, 0, count, MPI_DOUBLE, MPI_SUM,
+                           window);
+        MPI_Win_fence(0, window);
+        MPI_Win_free(&window);
+    }
+    EXPECT(sums[0] == 2 * ROUNDS, "the sum is %g", sums[0]);
+    free(sums);
+}
+
 const struct check_case atomic_cases[] = {
     {"fetch-and-op", contend, 0, 0},
     {"compare-and-swap", contend, 1, 0},
@@ -255,5 +279,6 @@ const struct check_case atomic_cases[] = {
     {"replace", contend, 3, 0},
     {"exclusive-lock", contend, 4, 0},
     {"accumulate-array", accumulate_array, 0, 0},
+    {"accumulate-brimful", accumulate_brimful, 0, 0},
     {0},
 };

@@ -128,7 +128,7 @@ static void wait_for_the_batch(struct ourib_op *op)
         JOB_UNTIL(batch_completed == BATCH);
 }
 
-/* osc/rdma spins in one callback for a buffer that only the next callback frees. */
+/* osc/rdma can spin in one callback for a buffer that only a later callback frees. */
 static void a_callback_may_wait_for_later_operations(void **state)
 {
     (void)state;

@@ -13,7 +13,7 @@ enum {
                  OURIB_ACCESS_REMOTE_ATOMIC
 };
 
-/* What all five operations are called with. */
+/* What all operations are called with. */
 struct call {
     struct mca_btl_base_endpoint_t *endpoint;
     mca_btl_base_registration_handle_t *local_handle;
@@ -24,6 +24,7 @@ struct call {
 struct request {
     struct ourib_transfer transfer;
     struct call call;
+    uint64_t discarded; /* the old value of an atomic that fetches nothing */
 };
 
 static struct ourib_registration *registration_of(mca_btl_base_registration_handle_t *handle)
@@ -55,7 +56,7 @@ static void complete(struct ourib_op *op)
     struct request *request = OURIB_CONTAINER_OF(op, struct request, transfer.op);
     const struct call call = request->call;
     const enum ourib_status status = op->status;
-    void *local = request->transfer.local;
+    void *local = request->transfer.local == &request->discarded ? NULL : request->transfer.local;
     ourib_pool_return(&ourib_mca.requests, request);
     if (OURIB_UNLIKELY(ourib_mca.leaving))
         return;
@@ -75,7 +76,9 @@ static int start(const struct ourib_transfer *transfer, const void *remote_handl
     struct request *request = ourib_pool_take(&ourib_mca.requests);
     if (OURIB_UNLIKELY(!request))
         return OPAL_ERR_OUT_OF_RESOURCE;
-    *request = (struct request){*transfer, *call};
+    *request = (struct request){.transfer = *transfer, .call = *call};
+    if (transfer->kind == OURIB_FETCH_ADD && !transfer->local)
+        request->transfer.local = &request->discarded;
     request->transfer.op.complete = complete;
     request->transfer.registration = registration_of(call->local_handle);
     memcpy(&request->transfer.keys, remote_handle, sizeof request->transfer.keys);
@@ -137,6 +140,17 @@ static int fetch_and_op(mca_btl_base_module_t *module, struct mca_btl_base_endpo
         flags, remote_handle, &(struct call){endpoint, local_handle, callback, context, data});
 }
 
+/* Without this, osc/rdma needs a buffer for the old value to release a lock. It does so in a put's
+ * callback, before it frees that put's buffer, and spins for ever if there is no other. */
+static int atomic_op(mca_btl_base_module_t *module, struct mca_btl_base_endpoint_t *endpoint,
+                     uint64_t remote, mca_btl_base_registration_handle_t *remote_handle,
+                     mca_btl_base_atomic_op_t operation, uint64_t operand, int flags, int order,
+                     mca_btl_base_rdma_completion_fn_t callback, void *context, void *data)
+{
+    return fetch_and_op(module, endpoint, NULL, remote, NULL, remote_handle, operation, operand,
+                        flags, order, callback, context, data);
+}
+
 static int compare_and_swap(mca_btl_base_module_t *module, struct mca_btl_base_endpoint_t *endpoint,
                             void *local, uint64_t remote,
                             mca_btl_base_registration_handle_t *local_handle,
@@ -164,7 +178,8 @@ void ourib_onesided_install(mca_btl_base_module_t *module, bool threaded)
             allowed = 0;
     if (!allowed)
         return;
-    module->btl_flags |= (uint32_t)allowed | OURIB_REMOTE_COMPLETION | MCA_BTL_FLAGS_ATOMIC_FOPS;
+    module->btl_flags |= (uint32_t)allowed | OURIB_REMOTE_COMPLETION | MCA_BTL_FLAGS_ATOMIC_FOPS |
+                         MCA_BTL_FLAGS_ATOMIC_OPS;
     module->btl_atomic_flags = MCA_BTL_ATOMIC_SUPPORTS_ADD | MCA_BTL_ATOMIC_SUPPORTS_CSWAP;
     module->btl_registration_handle_size = sizeof(struct ourib_keys);
     /* Transfers are cut to the device's limit further down. */
@@ -173,6 +188,7 @@ void ourib_onesided_install(mca_btl_base_module_t *module, bool threaded)
     module->btl_deregister_mem = deregister_memory;
     module->btl_put = allowed & OURIB_FLAG_PUT ? put : NULL;
     module->btl_get = allowed & OURIB_FLAG_GET ? get : NULL;
+    module->btl_atomic_op = atomic_op;
     module->btl_atomic_fop = fetch_and_op;
     module->btl_atomic_cswap = compare_and_swap;
 }
