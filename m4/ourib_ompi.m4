@@ -19,7 +19,7 @@ AC_DEFUN([OURIB_FIND_OMPI], [
     OMPI_BINDIR=`AS_DIRNAME(["$OMPI_INFO"])`
     dnl Debian lets the name mpicc stand for any MPI.
     AC_PATH_PROGS([MPICC], [mpicc.openmpi mpicc], [], [$OMPI_BINDIR])
-    AS_IF([test -z "$OMPI_INFO" || test -z "$MPICC" || ! "$MPICC" --showme:link >/dev/null 2>&1],
+    AS_IF([test -z "$OMPI_INFO" || test -z "$MPICC"],
         [OURIB_MISSING([Open MPI], [openmpi-bin libopenmpi-dev], [openmpi-devel])])
 ])
 
@@ -35,7 +35,7 @@ AC_DEFUN([OURIB_CHECK_OMPI], [
     AC_MSG_RESULT([${OMPI_VERSION:-unknown}])
     AS_CASE([$OMPI_VERSION],
         [4.1.*|5.0.*], [],
-        [''], [AC_MSG_ERROR([$OMPI_INFO does not run])],
+        [''], [AC_MSG_ERROR([$OMPI_INFO does not run; try it by hand to see why])],
         [[[0-4]].*], [AC_MSG_ERROR([ourib needs Open MPI 4.1 or 5.0; choose one with --with-ompi=DIR])],
         [AC_MSG_WARN([ourib has been tested with Open MPI 4.1 and 5.0 only])])
     AC_DEFINE_UNQUOTED([OURIB_OMPI_VERSION], ["$OMPI_VERSION"], [The Open MPI built for.])
@@ -48,7 +48,7 @@ AC_DEFUN([OURIB_CHECK_OMPI], [
     for ourib_dir in `"$MPICC" --showme:incdirs`; do
         _OURIB_SYSTEM_INCLUDE([MPI_CPPFLAGS], [$ourib_dir])
     done
-    MPI_LIBS=`"$MPICC" --showme:link`
+    MPI_LIBS=`"$MPICC" --showme:link` || AC_MSG_ERROR([$MPICC does not run, or is not Open MPI's])
 
     _OURIB_OMPI_HEADERS
     _OURIB_OMPI_DEPENDENCIES
