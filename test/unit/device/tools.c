@@ -219,6 +219,29 @@ static void separate_rails_are_normal_but_a_dead_one_is_not(void **state)
     assert_string_equal(verdict.rulings[0].finding.subject, "a:2");
 }
 
+static void swapped_addresses_are_noted(void **state)
+{
+    static const char *const addresses[] = {"192.0.2.1/26, fe80::1/64",
+                                            "192.0.2.65/26, fe80::2/64"};
+
+    (void)state;
+    give_ports(2, 2);
+    for (unsigned pair = 0; pair < 4; pair++)
+        add_trial(0, pair / 2, 1, pair % 2, pair / 2 == pair % 2 ? 100 : 0);
+    for (unsigned swapped = 0; swapped < 2; swapped++) {
+        for (unsigned port = 0; port < 2; port++) {
+            set(0, OURIB_SCOPE_PORT, port_names[port], "addresses", addresses[port]);
+            set(1, OURIB_SCOPE_PORT, port_names[port], "addresses", addresses[port ^ swapped]);
+        }
+        ourib_verdict_cleanup(&verdict);
+        ourib_verdict_reach(&verdict, hosts, 2);
+        assert_int_equal(verdict.ruling_count, swapped);
+    }
+    expect_ruling(0, OURIB_NOTE, "crossed-rails", "h0");
+    assert_non_null(
+        strstr(verdict.rulings[0].finding.cause, "subnet of its a:2, but wired to its a:1"));
+}
+
 static void a_slow_link_is_marked_but_a_slow_card_is_not(void **state)
 {
     static const double bandwidths[] = {1000, 990, 300, 1010, 100};
@@ -246,6 +269,7 @@ int main(void)
         cmocka_unit_test_teardown(a_port_down_is_a_problem_only_where_others_have_it_up, clean_up),
         cmocka_unit_test_teardown(a_host_that_is_cut_off_is_blamed_alone, clean_up),
         cmocka_unit_test_teardown(separate_rails_are_normal_but_a_dead_one_is_not, clean_up),
+        cmocka_unit_test_teardown(swapped_addresses_are_noted, clean_up),
         cmocka_unit_test_teardown(a_slow_link_is_marked_but_a_slow_card_is_not, clean_up),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
