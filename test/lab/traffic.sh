@@ -1,8 +1,9 @@
 # shellcheck shell=bash
 # Checked traffic in the background, for tests that break things under it.
 
-# A test adds mpirun options here before it starts the traffic.
+# A test may change these before it starts the traffic: mpirun's options, and mpi_check's case.
 traffic_options=()
+traffic_case=mixed-rma
 
 milliseconds() {
     echo $((${EPOCHREALTIME/[.,]/} / 1000))
@@ -54,7 +55,7 @@ start_traffic() {
     local rail
     [ "$1" = 2 ] || traffic_options+=(--mca btl_ourib_if_include "${DEVICE}0")
     on_both fault arm 0
-    try_job "${traffic_options[@]}" "${MPI_CHECK[@]}" --seconds 300 mixed-rma &
+    try_job "${traffic_options[@]}" "${MPI_CHECK[@]}" --seconds 300 "$traffic_case" &
     traffic=$!
     trap end_traffic EXIT
     await_traffic

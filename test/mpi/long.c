@@ -4,8 +4,10 @@
  * file stop.0 appears in --folder. After each round, rank 0 creates flowing.0 there. */
 #include "check.h"
 
+#include <mpi-ext.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { MESSAGES = 12, WINDOW_BYTES = 512 * KIB };
 
@@ -74,6 +76,32 @@ static void mixed(int one_sided)
     free(base);
 }
 
+#ifdef OMPI_HAVE_MPI_EXT_FTMPI
+/* For two ranks under mpirun --with-ft ulfm: rank 0 sends until it is told that rank 1 has failed.
+ * Neither can finalize then, so the printed line is the verdict. */
+static void until_peer_fails(int variant)
+{
+    (void)variant;
+    enum { BYTES = 256 * KIB };
+    void *buffer = allocate(BYTES);
+    int status = MPI_SUCCESS, class, failed;
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    while (status == MPI_SUCCESS && job.rank == 1)
+        status = MPI_Recv(buffer, BYTES, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    while (status == MPI_SUCCESS) {
+        status = MPI_Ssend(buffer, BYTES, MPI_BYTE, 1, 0, MPI_COMM_WORLD);
+        signal_raise("flowing", 0);
+    }
+    MPI_Group group;
+    MPI_Error_class(status, &class);
+    EXPECT(class == MPIX_ERR_PROC_FAILED, "the error's class is %d", class);
+    MPIX_Comm_get_failed(MPI_COMM_WORLD, &group);
+    MPI_Group_size(group, &failed);
+    printf("rank %d: MPIX_ERR_PROC_FAILED, and %d rank has failed\n", job.rank, failed);
+    _exit(0);
+}
+#endif
+
 /* One message of more than 2 GiB, between the first pair. */
 static void huge(int variant)
 {
@@ -100,6 +128,9 @@ static void huge(int variant)
 const struct check_case long_cases[] = {
     {"mixed", mixed, false, 0},
     {"mixed-rma", mixed, true, 0},
+#ifdef OMPI_HAVE_MPI_EXT_FTMPI
+    {"until-peer-fails", until_peer_fails, 0, 0},
+#endif
     {"huge", huge, 0, 0},
     {0},
 };
