@@ -65,7 +65,9 @@ start_traffic() {
 finish_traffic() {
     await_traffic
     : > stop.0
+    local stopped=$SECONDS
     wait "$traffic" || fail "the job ended with status $?"
+    expect "seconds that the job took to end" $((SECONDS - stopped)) -le 30
     expect_output '^mpi_check: all 1 cases passed'
 }
 
@@ -102,4 +104,14 @@ expect_warnings() {
 # The same, unless the host has said nothing, as when it had the news from its peer.
 allow_warnings() {
     ! has_said "ourib: [a-z]+ on $1: " || expect_warnings "$@"
+}
+
+# The same as expect_warnings for the host whose port failed. Its kernel can end a queue pair before
+# it sends the port's event, and then the connection has lines of its own.
+expect_port_warnings() {
+    local connection="^ourib: warning on $1: the connection "
+    if grep -Eq "$connection.*(WR_FLUSH_ERR|entered the error state|ibv_post_send failed)" output; then
+        sed -i "/$connection/d" output
+    fi
+    expect_warnings "$@"
 }
