@@ -12,7 +12,8 @@ BUILD_PACKAGES=(gcc libc6-dev make pkgconf autoconf automake openmpi-bin libopen
 GUEST_PACKAGES=(iproute2 ibverbs-providers ibverbs-utils rdmacm-utils)
 TEST_PACKAGES=(libcmocka-dev netpipe-openmpi hpcc)
 LAB_PACKAGES=(qemu-system-x86 debootstrap debian-archive-keyring "${GUEST_PACKAGES[@]}")
-CHECK_PACKAGES=(gcc-multilib valgrind clang libclang-rt-dev pci.ids jq ibverbs-utils rdmacm-utils)
+CHECK_PACKAGES=(gcc-multilib valgrind clang libclang-rt-dev pci.ids jq ibverbs-utils rdmacm-utils
+    binutils-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
 
 say() {
     printf '%s: %s\n' "$PROGRAM" "$*" >&2
