@@ -1,12 +1,16 @@
 /* The handshake over RDMACM. The kernel repeats messages and finds the path. The queue pair is on
  * the user's device context, not librdmacm's, so it is given by number and moved by us. */
 #include <errno.h>
+#include <pthread.h>
 #include <string.h>
+#include <time.h>
 
 #include "connect/ids.h"
 #include "connect/qp.h"
+#include "util/clock.h"
 
 enum { RESOLVE_MILLISECONDS = 5000 }; /* the attempt's own deadline mostly comes first */
+enum { SIW_VENDOR = 0x626d74, SIW_CONNECT_MILLISECONDS = 500 };
 
 /* An event that has been acknowledged, so that its identifier may be destroyed. */
 struct event {
@@ -48,6 +52,45 @@ static enum ourib_status resolve(struct ourib_connector *connector, struct ourib
                    rdma_resolve_addr(entry->id, &source.any, &target.any, RESOLVE_MILLISECONDS));
 }
 
+struct call {
+    struct rdma_cm_id *id;
+    struct rdma_conn_param *parameters;
+    int error;
+};
+
+static void *run_call(void *argument)
+{
+    struct call *call = argument;
+    call->error = rdma_connect(call->id, call->parameters) == 0 ? 0 : errno;
+    return NULL;
+}
+
+/* Soft-iWARP makes its TCP connection inside rdma_connect, which on a dead path blocks for minutes.
+ * Cancelling a thread is the one way to interrupt that without taking a signal from the program. */
+static enum ourib_status connect_in_time(struct ourib_connector *connector,
+                                         const struct ourib_entry *entry,
+                                         struct rdma_conn_param *parameters)
+{
+    struct call call = {entry->id, parameters, EINPROGRESS};
+    struct timespec deadline;
+    pthread_t thread;
+    const int error = pthread_create(&thread, NULL, run_call, &call);
+    if (error)
+        return ourib_why_call(&connector->why, "pthread_create", error);
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    const uint64_t end = (uint64_t)deadline.tv_nsec + SIW_CONNECT_MILLISECONDS * OURIB_MILLISECOND;
+    deadline.tv_sec += (time_t)(end / OURIB_SECOND);
+    deadline.tv_nsec = (long)(end % OURIB_SECOND);
+    if (pthread_timedjoin_np(thread, NULL, &deadline) != 0) {
+        pthread_cancel(thread);
+        pthread_join(thread, NULL);
+    }
+    if (call.error == EINPROGRESS)
+        return ourib_why_set(&connector->why, OURIB_ERR_UNREACHABLE, "no answer over TCP from %s",
+                             ourib_ip_describe(entry->way.remote).text);
+    return call.error ? ourib_why_call(&connector->why, "rdma_connect", call.error) : OURIB_OK;
+}
+
 static enum ourib_status offer(struct ourib_connector *connector, struct ourib_entry *entry,
                                enum ourib_signal signal)
 {
@@ -63,9 +106,11 @@ static enum ourib_status offer(struct ourib_connector *connector, struct ourib_e
         .srq = entry->end.qp->srq != NULL,
         .qp_num = entry->end.qp->qp_num,
     };
-    if (signal == OURIB_SIGNAL_REQUEST)
-        return checked(connector, "rdma_connect", rdma_connect(entry->id, &parameters));
-    return checked(connector, "rdma_accept", rdma_accept(entry->id, &parameters));
+    if (signal != OURIB_SIGNAL_REQUEST)
+        return checked(connector, "rdma_accept", rdma_accept(entry->id, &parameters));
+    if (ourib_station_of(connector, entry)->port->device->attr.vendor_id == SIW_VENDOR)
+        return connect_in_time(connector, entry, &parameters);
+    return checked(connector, "rdma_connect", rdma_connect(entry->id, &parameters));
 }
 
 static enum ourib_status send_signal(struct ourib_connector *connector, struct ourib_entry *entry,
