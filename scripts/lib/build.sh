@@ -34,8 +34,8 @@ configure_in() {
 # build_in SERIES FOLDER CONFIGURE-OPTION...
 build_in() {
     configure_in "$@"
-    with_ompi "$1" "cd build/$2 && { make -s Makefile && make -s -j$JOBS all mpi-programs &&
-        make -s install; } > build.log"
+    with_ompi "$1" "cd build/$2 && { make -s Makefile && make -s -j$JOBS all &&
+        make -s -j$JOBS mpi-programs && make -s install; } > build.log"
 }
 
 # Builds build/ompi-SERIES, with warnings as errors.
