@@ -166,18 +166,20 @@ static void give_up(struct ourib_channel *channel, struct ourib_connector *conne
     char seen[1536] = "";
     if (channel->trouble)
         ourib_text_append(seen, sizeof seen, "\n  %s", channel->trouble);
-    for (unsigned i = 0; i < engine->rail_count; i++)
-        if (!ourib_rail_usable(&engine->rails[i]))
+    const char *advice = "The fault is on this host; ourib_info shows the state of its ports";
+    for (unsigned i = 0; i < engine->rail_count; i++) {
+        if (ourib_rail_usable(&engine->rails[i]))
+            advice = "Either that process has died, or no link leads to it; ourib_doctor shows "
+                     "which ports reach which";
+        else
             ourib_text_append(seen, sizeof seen, "\n  %s on %s is %s", engine->rails[i].port->name,
                               engine->memory->ports->host,
                               atomic_load(&engine->rails[i].broken) ? "lost" : "down");
+    }
     cancel(channel, connector, UINT16_MAX, seen, sizeof seen);
     if (has_hope(channel))
-        ourib_text_append(
-            seen, sizeof seen,
-            "\n  Either that process has died, or no link leads to it; ourib_doctor "
-            "shows which ports reach which. To wait longer, raise btl_ourib_%s_timeout",
-            channel->was_connected ? "reconnect" : "connect");
+        ourib_text_append(seen, sizeof seen, "\n  %s. To wait longer, raise btl_ourib_%s_timeout",
+                          advice, channel->was_connected ? "reconnect" : "connect");
     ourib_channel_fail(channel, OURIB_ERR_UNREACHABLE, "%s after %.1f s:%s",
                        channel->was_connected ? "the connection was lost, and there is no new one"
                                               : "there is no connection",

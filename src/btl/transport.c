@@ -211,7 +211,9 @@ static struct ourib_address *fetch_address(const struct ourib_transport *transpo
     size_t size = 0;
     void *record = params->look_up(name, &size, params->upcalls.context);
     if (!record)
-        snprintf(why, why_size, "it has published no address, so ourib is not loaded there");
+        snprintf(why, why_size,
+                 "Open MPI has no ourib address for it: either ourib is not loaded there, or Open "
+                 "MPI's runtime has not passed the address on");
     else if (ourib_address_decode(record, size, &address, why, why_size) != OURIB_OK)
         address = NULL;
     free(record);

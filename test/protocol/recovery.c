@@ -144,6 +144,41 @@ static void a_put_whose_post_is_refused_is_not_complete(void **state)
     job_end();
 }
 
+/* Soft-iWARP completes a send ahead of an earlier read. */
+static void a_later_completion_does_not_end_a_read(void **state)
+{
+    (void)state;
+    begin_connected("siw hosts=2", "failover_timeout=60");
+    struct region local = region_create(job.ranks[0], 4096, 1);
+    struct region remote = region_create(job.ranks[1], 4096, 2);
+    struct ourib_channel *channel = rank_channel(job.ranks[0], 1);
+    assert_int_equal(sim_do("mute host=node2"), 0);
+    region_transfer(OURIB_GET, &local, &remote, 0, local.size);
+    rank_send(job.ranks[0], 1, 8);
+    ourib_channel_enter(channel, channel->engine->threaded);
+    ourib_link_complete(channel->link, &(struct ibv_wc){.wr_id = channel->link->last_id});
+    const uint32_t unfinished = channel->transfer_count;
+    ourib_channel_leave(channel, channel->engine->threaded);
+    assert_int_equal(unfinished, 1);
+    assert_int_equal(sim_do("unmute host=node2"), 0);
+    job_settle();
+    region_destroy(&local);
+    region_destroy(&remote);
+    job_end();
+}
+
+static void a_port_that_is_down_here_is_not_blamed_on_the_peer(void **state)
+{
+    (void)state;
+    begin_connected("mlx5 hosts=2", "reconnect_timeout=0.2 finalize_timeout=0.2");
+    assert_int_equal(sim_do("down host=node1"), 0);
+    rank_send(job.ranks[0], 1, 8);
+    JOB_UNTIL(job.ranks[0]->failures);
+    assert_holds(job.ranks[0]->failure, "mlx5_0:1 on node1 is down\n  The fault is on this host");
+    assert_null(strstr(job.ranks[0]->failure, "died"));
+    job_end();
+}
+
 static void an_adapter_atomic_of_unknown_outcome_is_an_error(void **state)
 {
     uint64_t old_value = 77;
@@ -237,6 +272,8 @@ int main(void)
         cmocka_unit_test(a_completed_send_is_replayed_while_its_sender_computes),
         cmocka_unit_test(a_put_is_reissued_while_its_target_computes),
         cmocka_unit_test(a_put_whose_post_is_refused_is_not_complete),
+        cmocka_unit_test(a_later_completion_does_not_end_a_read),
+        cmocka_unit_test(a_port_that_is_down_here_is_not_blamed_on_the_peer),
         cmocka_unit_test(an_adapter_atomic_of_unknown_outcome_is_an_error),
         cmocka_unit_test(a_wrong_key_is_not_retried),
         cmocka_unit_test(T5_a_peer_that_finalizes_first_is_no_fault),
