@@ -186,6 +186,8 @@ static void on_queue_pair_event(const struct ibv_async_event *event)
     if (event->element.qp->qp_type != IBV_QPT_RC)
         return;
     struct ourib_link *link = event->element.qp->qp_context;
+    if (!link) /* the reaper has it */
+        return;
     /* A completion tells the cause better than the event does. */
     ourib_rail_drain(link->rail);
     ourib_channel_lock(link->channel);

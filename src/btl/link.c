@@ -262,7 +262,11 @@ void ourib_link_destroy_queue_pair(struct ourib_link *link)
     struct ourib_rail *rail = link->rail;
     /* Some providers drop a queue pair's completions with it, and others leave them. */
     ourib_rail_drain(rail);
-    ourib_rail_check_destroyed(rail, "ibv_destroy_qp", ibv_destroy_qp(link->qp));
+    /* One that is not draining goes with the transport, which waits for it anyway. */
+    ourib_rail_check_destroyed(rail, "ibv_destroy_qp",
+                               link->state == OURIB_LINK_DRAINING
+                                   ? ourib_reaper_destroy(&rail->reaper, link->qp)
+                                   : ibv_destroy_qp(link->qp));
     ourib_rail_drain(rail);
     ourib_lock_take(&rail->lock, rail->engine->threaded);
     ourib_hash_remove(&rail->links, &link->entry);

@@ -15,6 +15,7 @@ libourib_a_SOURCES += \
 	src/btl/peers.c src/btl/peers.h \
 	src/btl/progress.c \
 	src/btl/rail.c src/btl/rail.h \
+	src/btl/reaper.c src/btl/reaper.h \
 	src/btl/receive.c src/btl/receive.h \
 	src/btl/recovery.c src/btl/recovery.h \
 	src/btl/report.c src/btl/report.h \

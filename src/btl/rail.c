@@ -189,6 +189,7 @@ enum ourib_status ourib_rail_start(struct ourib_rail *rail, char *why, size_t wh
 void ourib_rail_stop(struct ourib_rail *rail)
 {
     struct ourib_memory *memory = rail->engine->memory;
+    ourib_rail_check_destroyed(rail, "ibv_destroy_qp", ourib_reaper_finish(&rail->reaper));
     if (rail->shared.srq)
         ourib_rail_check_destroyed(rail, "ibv_destroy_srq", ibv_destroy_srq(rail->shared.srq));
     while (rail->queue_count)

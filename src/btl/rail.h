@@ -7,6 +7,7 @@
 
 #include "btl/inbox.h"
 #include "btl/packet.h"
+#include "btl/reaper.h"
 #include "util/hash.h"
 
 /* Where a queue cannot be resized, each new one is twice as large as the last. */
@@ -35,6 +36,7 @@ struct ourib_rail {
     bool down;        /* the port is */
     bool limit_armed; /* the shared queue will report running low */
     unsigned refill_failures;
+    struct ourib_reaper reaper;
     atomic_int broken; /* the error that made the rail useless for good, from any thread; or 0 */
 };
 

@@ -2,7 +2,8 @@
  *
  *   1. FAILED     nothing more is posted; packets move to the best link that is still up.
  *   2. DRAINING   the queue pair is put in the error state, and its completions are collected.
- *   3. DESTROYED  what it had not finished is marked, and the peer is told that it is retired.
+ *   3. DESTROYED  reaper.h has it; what it had not finished is marked, and the peer is told that it
+ *                 is retired.
  *   4. Unacknowledged packets are replayed, and the peer drops those that it has. Reads are issued
  *      again at once, writes when the peer has retired its end too.
  *

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 
 #include "btl/dump.h"
@@ -10,6 +9,7 @@
 #include "btl/recovery.h"
 #include "btl/search.h"
 #include "btl/send.h"
+#include "util/thread.h"
 
 /* A longer gap between two turns means that the process was stopped. */
 static const uint64_t longest_turn = 2 * OURIB_SECOND;
@@ -219,13 +219,8 @@ static void *run(void *argument)
 
 enum ourib_status ourib_service_start(struct ourib_service *service)
 {
-    /* The program's signal handlers must run on the program's threads. */
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    errno = pthread_create(&service->thread, NULL, run, service);
+    errno = ourib_thread_start(&service->thread, run, service);
     service->running = errno == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
     return service->running ? OURIB_OK : OURIB_ERR_SYSTEM;
 }
 

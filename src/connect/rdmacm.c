@@ -1,13 +1,12 @@
 /* The handshake over RDMACM. The kernel repeats messages and finds the path. The queue pair is on
  * the user's device context, not librdmacm's, so it is given by number and moved by us. */
 #include <errno.h>
-#include <pthread.h>
 #include <string.h>
-#include <time.h>
 
 #include "connect/ids.h"
 #include "connect/qp.h"
 #include "util/clock.h"
+#include "util/thread.h"
 
 enum { RESOLVE_MILLISECONDS = 5000 }; /* the attempt's own deadline mostly comes first */
 enum { SIW_VENDOR = 0x626d74, SIW_CONNECT_MILLISECONDS = 500 };
@@ -72,16 +71,11 @@ static enum ourib_status connect_in_time(struct ourib_connector *connector,
                                          struct rdma_conn_param *parameters)
 {
     struct call call = {entry->id, parameters, EINPROGRESS};
-    struct timespec deadline;
     pthread_t thread;
-    const int error = pthread_create(&thread, NULL, run_call, &call);
+    const int error = ourib_thread_start(&thread, run_call, &call);
     if (error)
         return ourib_why_call(&connector->why, "pthread_create", error);
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    const uint64_t end = (uint64_t)deadline.tv_nsec + SIW_CONNECT_MILLISECONDS * OURIB_MILLISECOND;
-    deadline.tv_sec += (time_t)(end / OURIB_SECOND);
-    deadline.tv_nsec = (long)(end % OURIB_SECOND);
-    if (pthread_timedjoin_np(thread, NULL, &deadline) != 0) {
+    if (!ourib_thread_join(thread, SIW_CONNECT_MILLISECONDS * OURIB_MILLISECOND)) {
         pthread_cancel(thread);
         pthread_join(thread, NULL);
     }

@@ -7,4 +7,5 @@ libourib_a_SOURCES += \
 	src/util/pool.c src/util/pool.h \
 	src/util/status.c src/util/status.h \
 	src/util/hash.c src/util/hash.h \
-	src/util/text.c src/util/text.h
+	src/util/text.c src/util/text.h \
+	src/util/thread.c src/util/thread.h

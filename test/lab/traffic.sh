@@ -82,8 +82,13 @@ fail_over() {
     await_use_of 1
 }
 
+longest_round() {
+    sed -n 's/.*longest_round_ms=//p' output
+}
+
 finish_on_both_rails() {
     finish_traffic
+    expect "milliseconds of the longest round" "$(longest_round)" -le 15000
     expect reconnects "$(reported_sum reconnects)" -gt 0
     expect "bytes on rail 0" "$(reported_sum bytes 0)" -gt 1000000
     expect "bytes on rail 1" "$(reported_sum bytes 1)" -gt 1000000

@@ -169,6 +169,24 @@ static void traffic_leaves_a_dead_rail_and_returns(void **state)
     }
 }
 
+/* As Soft-RoCE is, while packets are stuck in the dead link's interface. */
+static void failover_does_not_wait_for_a_slow_driver(void **state)
+{
+    (void)state;
+    begin("rxe hosts=2 ports=2; set time_scale=20", "");
+    expect_even_shares();
+    const uint64_t queue_pairs = sim_count("node1", SIM_RC_QPS);
+    assert_int_equal(sim_do("set hold_destroy=1; down host=node1 port=1"), 0);
+    mixed_traffic();
+    assert_false(messages_use_first_rail());
+    assert_true(sim_count("node1", SIM_RC_QPS) >= queue_pairs);
+    assert_int_equal(sim_do("up"), 0);
+    JOB_UNTIL(messages_use_first_rail());
+    assert_true(sim_count("node1", SIM_RC_QPS) > queue_pairs);
+    assert_int_equal(sim_do("set hold_destroy=0"), 0);
+    end();
+}
+
 static void a_lost_address_is_named(void **state)
 {
     (void)state;
@@ -212,6 +230,7 @@ int main(void)
         cmocka_unit_test(F5_straight),
         cmocka_unit_test(F5_crossed),
         cmocka_unit_test(traffic_leaves_a_dead_rail_and_returns),
+        cmocka_unit_test(failover_does_not_wait_for_a_slow_driver),
         cmocka_unit_test(a_lost_address_is_named),
         cmocka_unit_test(traffic_leaves_a_removed_card),
     };

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { PSN_MASK = 0xffffff, FIRST_QPN = 0x40 };
 
@@ -195,8 +196,17 @@ static void release_qp(struct sim_object *object)
     hold_parts(qp, -1);
 }
 
+static bool is_held(const struct ibv_qp *qp)
+{
+    SIM_LOCKED;
+    return sim_fabric->knobs.hold_destroy && qp->qp_type == IBV_QPT_RC;
+}
+
 int ibv_destroy_qp(struct ibv_qp *qp)
 {
+    enum { LONGEST_HOLD_MS = 50000 };
+    for (unsigned waited = 0; waited < LONGEST_HOLD_MS && is_held(qp); waited++)
+        usleep(1000);
     return sim_destroy_verb(__func__, qp->handle, release_qp);
 }
 
