@@ -20,8 +20,8 @@ struct ourib_channel *ourib_channel_create(struct ourib_engine *engine, struct o
     *channel = (struct ourib_channel){
         .engine = engine,
         .log_end = &channel->log,
-        .burst_left = OURIB_LEAST_BURST,
-        .burst_limit = OURIB_LEAST_BURST,
+        .burst_left = OURIB_USUAL_BURST,
+        .burst_limit = OURIB_USUAL_BURST,
         .peer = peer,
         .to_self = ourib_name_equal(peer->name, engine->self),
     };

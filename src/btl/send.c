@@ -7,6 +7,7 @@ enum {
     /* A batch fits a ring. */
     LONGEST_BATCH = OURIB_RING_LONGEST_PACKET - OURIB_RING_UNIT,
     MOST_BURST = 1024,
+    LONG_BURST = 16,
 };
 
 /* A message that follows the last one later than this is not part of a burst. */
@@ -43,10 +44,12 @@ bool ourib_send_reopen(struct ourib_channel *channel)
 
 void ourib_send_end_burst(struct ourib_channel *channel)
 {
-    /* A sender that waits for each message gains nothing from being held, so it is held less. */
-    channel->burst_limit = channel->held == 1
-                               ? (uint16_t)OURIB_MIN(2 * channel->burst_limit, MOST_BURST)
-                               : OURIB_LEAST_BURST;
+    /* A sender that waits for each message gains nothing from being held, so it is held less. One
+     * that streams is held sooner. The service thread forgets both at its next tick. */
+    if (channel->held == 1)
+        channel->burst_limit = (uint16_t)OURIB_MIN(2 * channel->burst_limit, MOST_BURST);
+    else
+        channel->burst_limit = channel->held >= LONG_BURST ? 1 : OURIB_USUAL_BURST;
     channel->burst_left = channel->burst_limit;
     channel->held = channel->held_bytes = 0;
 }

@@ -9,7 +9,7 @@
 
 enum {
     /* So many messages in quick succession go out singly; only then is a burst held back. */
-    OURIB_LEAST_BURST = 4,
+    OURIB_USUAL_BURST = 4,
     OURIB_MOST_SPARES = 32,
     OURIB_SMALL_MESSAGE = OURIB_SMALL_PACKET - sizeof(struct ourib_header),
 };

@@ -43,7 +43,7 @@ static void tick_channel(struct ourib_channel *channel, uint64_t now)
     if (channel->owed && channel->link && channel->delivered == channel->tick_delivered)
         channel->link->due |= OURIB_DUE_COUNTS;
     channel->tick_delivered = channel->delivered;
-    channel->burst_limit = OURIB_LEAST_BURST;
+    channel->burst_limit = OURIB_USUAL_BURST;
     if (!channel->log && channel->acknowledged == channel->tick_acknowledged)
         ourib_send_return_spares(channel);
     ourib_ring_tend(channel);

@@ -188,7 +188,7 @@ const struct ourib_parameter ourib_parameters[] = {
     {UNNEEDED(eager_rdma_num, "ring_size gives the size of a ring")},
     {UNNEEDED(ib_rnr_retry, "flow control is ourib's own")},
     {UNNEEDED(enable_srq_resize, "flow control is ourib's own")},
-    {UNNEEDED(use_message_coalescing, "messages are never held back")},
+    {UNNEEDED(use_message_coalescing, "bursts are always coalesced")},
     {UNNEEDED(use_async_event_thread, "the service thread always runs")},
     {UNNEEDED(enable_apm_over_lmc, "ourib moves to another rail by itself")},
     {UNNEEDED(enable_apm_over_ports, "ourib moves to another rail by itself")},

@@ -200,10 +200,30 @@ static void lone_messages_are_never_held(void **state)
     (void)state;
     job_begin_pair("mlx5 hosts=2", "");
     rank_ping_pong(job.ranks[0], job.ranks[1], 40);
-    for (unsigned i = 0; i < 5 * OURIB_LEAST_BURST; i++) {
+    for (unsigned i = 0; i < 5 * OURIB_USUAL_BURST; i++) {
         usleep(500);
         rank_send(job.ranks[0], 1, 8);
         assert_int_equal(job.ranks[0]->pending, 0);
+    }
+    expect_healthy();
+    job_end();
+}
+
+static void a_lone_message_is_not_held_after_a_stream(void **state)
+{
+    (void)state;
+    job_begin_pair("mlx5 hosts=2", "");
+    rank_ping_pong(job.ranks[0], job.ranks[1], 40);
+    for (unsigned round = 0; round < 20; round++) {
+        for (unsigned i = 0; i < 64; i++)
+            rank_send(job.ranks[0], 1, 8);
+        JOB_UNTIL(job.ranks[0]->pending == 0);
+        for (unsigned i = 0; i < 3; i++) {
+            usleep(500);
+            rank_send(job.ranks[0], 1, 8);
+            assert_int_equal(job.ranks[0]->pending, 0);
+        }
+        rank_ping_pong(job.ranks[0], job.ranks[1], 1);
     }
     expect_healthy();
     job_end();
@@ -255,6 +275,7 @@ int main(void)
         cmocka_unit_test(sequence_numbers_wrap),
         cmocka_unit_test(an_idle_ring_goes_to_a_busy_peer),
         cmocka_unit_test(lone_messages_are_never_held),
+        cmocka_unit_test(a_lone_message_is_not_held_after_a_stream),
         cmocka_unit_test(a_burst_arrives_though_its_sender_computes),
         cmocka_unit_test(a_stall_is_shown_once),
     };
