@@ -11,6 +11,7 @@ enum {
     /* So many messages in quick succession go out singly; only then is a burst held back. */
     OURIB_USUAL_BURST = 4,
     OURIB_MOST_SPARES = 32,
+    OURIB_SIGNALLED_PACKET = 4096,
     OURIB_SMALL_MESSAGE = OURIB_SMALL_PACKET - sizeof(struct ourib_header),
 };
 
@@ -93,7 +94,10 @@ OURIB_INLINE void ourib_send_post_direct(struct ourib_channel *channel, struct o
     }
     link->gather = (struct ibv_sge){(uintptr_t)header, size, packet->pool->key};
     link->bytes += size;
-    ourib_link_post(link, &link->request, size <= link->max_inline ? IBV_SEND_INLINE : 0);
+    /* Soft-iWARP sends a page or more in pieces, which doubles the latency, unless it is signalled.
+     */
+    const unsigned uninlined = size >= OURIB_SIGNALLED_PACKET ? IBV_SEND_SIGNALED : 0;
+    ourib_link_post(link, &link->request, size <= link->max_inline ? IBV_SEND_INLINE : uninlined);
 }
 
 OURIB_INLINE void ourib_send_count_towards_burst(struct ourib_channel *channel)
