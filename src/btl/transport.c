@@ -8,6 +8,7 @@
 
 #include "btl/farewell.h"
 #include "btl/recovery.h"
+#include "util/sigpipe.h"
 
 enum {
     WHY_SIZE = 512,
@@ -172,6 +173,8 @@ void ourib_transport_destroy(struct ourib_transport *transport)
 {
     ourib_service_stop(&transport->service);
     end_upcalls(transport);
+    /* Soft-iWARP may write to a closed socket as it ends a connection. */
+    const bool held = ourib_sigpipe_hold();
     if (transport->service.connector)
         ourib_connector_destroy(transport->service.connector);
     for (unsigned lane = 0; lane < OURIB_LANES; lane++) {
@@ -192,6 +195,7 @@ void ourib_transport_destroy(struct ourib_transport *transport)
     ourib_atomics_progress(&transport->atomics);
     for (unsigned lane = 0; lane < OURIB_LANES; lane++)
         ourib_engine_cleanup(&transport->engines[lane]);
+    ourib_sigpipe_release(held);
     ourib_atomics_cleanup(&transport->atomics);
     ourib_peers_cleanup(&transport->peers);
     ourib_memory_cleanup(&transport->memory);

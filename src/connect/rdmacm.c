@@ -5,11 +5,12 @@
 
 #include "connect/ids.h"
 #include "connect/qp.h"
+#include "device/siw.h"
 #include "util/clock.h"
 #include "util/thread.h"
 
 enum { RESOLVE_MILLISECONDS = 5000 }; /* the attempt's own deadline mostly comes first */
-enum { SIW_VENDOR = 0x626d74, SIW_CONNECT_MILLISECONDS = 500 };
+enum { SIW_CONNECT_MILLISECONDS = 500 };
 
 /* An event that has been acknowledged, so that its identifier may be destroyed. */
 struct event {
@@ -102,7 +103,7 @@ static enum ourib_status offer(struct ourib_connector *connector, struct ourib_e
     };
     if (signal != OURIB_SIGNAL_REQUEST)
         return checked(connector, "rdma_accept", rdma_accept(entry->id, &parameters));
-    if (ourib_station_of(connector, entry)->port->device->attr.vendor_id == SIW_VENDOR)
+    if (ourib_device_is_siw(ourib_station_of(connector, entry)->port->device))
         return connect_in_time(connector, entry, &parameters);
     return checked(connector, "rdma_connect", rdma_connect(entry->id, &parameters));
 }

@@ -8,5 +8,6 @@ libourib_a_SOURCES += \
 	src/device/memory.c src/device/memory.h \
 	src/device/names.c src/device/names.h \
 	src/device/port.c src/device/port.h \
+	src/device/siw.c src/device/siw.h \
 	src/device/survey.c src/device/survey.h \
 	src/device/sysfs.c src/device/sysfs.h

@@ -10,6 +10,7 @@
 #include "device/health.h"
 #include "device/limits.h"
 #include "device/memory.h"
+#include "device/siw.h"
 #include "device/sysfs.h"
 #include "util/text.h"
 
@@ -89,6 +90,8 @@ static const char *prepare_device(struct ourib_device *device)
         errno = error > 0 ? error : errno;
         return "ibv_query_device";
     }
+    if (ourib_device_is_siw(device))
+        ourib_siw_shield_posts(device->context);
     const int flags = fcntl(device->context->async_fd, F_GETFL);
     if (flags < 0 || fcntl(device->context->async_fd, F_SETFL, flags | O_NONBLOCK) != 0)
         return "fcntl on the event descriptor";

@@ -70,6 +70,7 @@ static void become_child(void)
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     signal(SIGSEGV, SIG_DFL); /* whatever handler a library has set, the parent must see this */
+    signal(SIGPIPE, SIG_IGN); /* Soft-iWARP raises it over a connection that has closed */
     dup2(STDERR_FILENO, STDOUT_FILENO); /* some providers print, which would spoil the JSON */
 }
 

@@ -1,4 +1,6 @@
 /* Outages, peers that are gone, and leaving. */
+#include <signal.h>
+
 #include "traffic.h"
 
 static void exchange(unsigned messages)
@@ -167,6 +169,32 @@ static void a_later_completion_does_not_end_a_read(void **state)
     job_end();
 }
 
+static volatile sig_atomic_t sigpipes;
+
+static void count_sigpipe(int number)
+{
+    (void)number;
+    sigpipes++;
+}
+
+static void the_program_gets_no_sigpipe_but_its_own(void **state)
+{
+    struct sigaction before;
+    (void)state;
+    assert_int_equal(sigaction(SIGPIPE, &(struct sigaction){.sa_handler = count_sigpipe}, &before),
+                     0);
+    begin_connected("siw hosts=2; set sigpipe=1", "");
+    assert_int_equal(sim_do("fatal"), 0);
+    rank_send(job.ranks[0], 1, 8);
+    job_settle();
+    assert_true(sim_count(NULL, SIM_FAULTS) > 0);
+    job_end();
+    assert_int_equal(sigpipes, 0);
+    raise(SIGPIPE);
+    assert_int_equal(sigpipes, 1);
+    assert_int_equal(sigaction(SIGPIPE, &before, NULL), 0);
+}
+
 static void a_port_that_is_down_here_is_not_blamed_on_the_peer(void **state)
 {
     (void)state;
@@ -273,6 +301,7 @@ int main(void)
         cmocka_unit_test(a_put_is_reissued_while_its_target_computes),
         cmocka_unit_test(a_put_whose_post_is_refused_is_not_complete),
         cmocka_unit_test(a_later_completion_does_not_end_a_read),
+        cmocka_unit_test(the_program_gets_no_sigpipe_but_its_own),
         cmocka_unit_test(a_port_that_is_down_here_is_not_blamed_on_the_peer),
         cmocka_unit_test(an_adapter_atomic_of_unknown_outcome_is_an_error),
         cmocka_unit_test(a_wrong_key_is_not_retried),

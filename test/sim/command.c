@@ -3,6 +3,7 @@
 #include "words.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -66,6 +67,7 @@ static const struct sim_key knob_keys[] = {
     SIM_RANGE(sim_knobs, completion_delay_us, 0, UINT32_MAX),
     SIM_FLAG(sim_knobs, lose_disconnect),
     SIM_FLAG(sim_knobs, hold_destroy),
+    SIM_FLAG(sim_knobs, sigpipe),
     SIM_RANGE(sim_knobs, trace, 0, 2),
     SIM_FLAG(sim_knobs, report),
     {0},
@@ -351,6 +353,11 @@ int sim_call_qp(const char *verb, const struct sim_object *object, enum ibv_qp_t
     uint64_t qp = type == IBV_QPT_RC ? 1 : type == IBV_QPT_UD ? 2 : 0;
     int error = 0;
     process->counters[SIM_CALLS]++;
+    if (sim_fabric->knobs.sigpipe && type == IBV_QPT_RC &&
+        (mask || strcmp(verb, "ibv_post_send") == 0)) {
+        process->counters[SIM_FAULTS]++;
+        raise(SIGPIPE);
+    }
     SIM_EACH (struct command, rule, sim_fabric->failures) {
         if (!rule->times || (*rule->verb && strcmp(rule->verb, verb) != 0) ||
             (rule->qp && rule->qp != qp) || (rule->mask && rule->mask != (uint64_t)mask) ||

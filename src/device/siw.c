@@ -1,0 +1,33 @@
+#include "device/siw.h"
+
+#include <stdatomic.h>
+
+#include "util/sigpipe.h"
+
+enum { SIW_VENDOR = 0x626d74 };
+
+typedef int post_send_call(struct ibv_qp *qp, struct ibv_send_wr *request,
+                           struct ibv_send_wr **refused);
+
+/* One provider serves all of these devices. */
+static post_send_call *_Atomic provider_post_send;
+
+bool ourib_device_is_siw(const struct ourib_device *device)
+{
+    return device->attr.vendor_id == SIW_VENDOR;
+}
+
+static int shielded_post_send(struct ibv_qp *qp, struct ibv_send_wr *request,
+                              struct ibv_send_wr **refused)
+{
+    const bool held = ourib_sigpipe_hold();
+    const int error = atomic_load(&provider_post_send)(qp, request, refused);
+    ourib_sigpipe_release(held);
+    return error;
+}
+
+void ourib_siw_shield_posts(struct ibv_context *context)
+{
+    atomic_store(&provider_post_send, context->ops.post_send);
+    context->ops.post_send = shielded_post_send;
+}

@@ -1,0 +1,13 @@
+/* Soft-iWARP, whose driver works on a TCP socket in the thread that calls it. */
+#ifndef OURIB_DEVICE_SIW_H
+#define OURIB_DEVICE_SIW_H
+
+#include "device/port.h"
+
+bool ourib_device_is_siw(const struct ourib_device *device);
+
+/* The driver sends without MSG_NOSIGNAL, so a post to a peer that has just closed would end the
+ * program with SIGPIPE. This wraps the context's ibv_post_send; other devices pay nothing. */
+void ourib_siw_shield_posts(struct ibv_context *context);
+
+#endif
