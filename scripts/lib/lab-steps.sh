@@ -4,7 +4,7 @@
 LAB_DIR=${OURIB_LAB_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/ourib-lab}
 LAB_ROOT_PACKAGES=("${BUILD_PACKAGES[@]}" "${GUEST_PACKAGES[@]}" "${TEST_PACKAGES[@]}")
 LAB_MODULES=(9pnet_virtio 9p virtio_net overlay sch_netem 8021q crc32_generic crc32c_generic
-    ib_uverbs rdma_ucm rdma_rxe siw)
+    tcp_diag ib_uverbs rdma_ucm rdma_rxe siw)
 
 # What a step was made from. A step is done again when this changes.
 step_recipe() {
