@@ -6,6 +6,7 @@
 
 #include "btl/memory.h"
 #include "btl/sizing.h"
+#include "device/siw.h"
 #include "util/lock.h"
 
 struct ourib_link;
@@ -19,6 +20,9 @@ struct ourib_packet {
     _Alignas(16) struct ourib_header header;
     unsigned char payload[];
 };
+
+_Static_assert(offsetof(struct ourib_packet, header) + OURIB_SIW_SHORT_PAYLOAD <= OURIB_CACHE_LINE,
+               "a packet starts on a cache line, so a short one never lies across two pages");
 
 struct ourib_packets {
     struct ourib_packet *free;

@@ -1,11 +1,13 @@
 #include "btl/transfer.h"
 
 #include "btl/engine.h"
+#include "device/siw.h"
 
 enum {
     LEAST_STRIPED = 128 * 1024, /* below this, a second rail saves less than it costs */
     LEAST_STRIPE = 32 * 1024,
     STRIPE_UNIT = 4096,
+    SMALLEST_PAGE = 4096,
     MOST_BULK_BYTES = 4 << 20, /* in flight on a link: enough to fill the fastest wire */
 };
 
@@ -31,15 +33,28 @@ static struct ourib_link *choose_link(const struct ourib_channel *channel,
     return best;
 }
 
+/* Soft-iWARP garbles a short payload whose source lies across two pages, so such a piece ends with
+ * its first page. A read's source is the peer's, and any iWARP peer may be Soft-iWARP. */
+static size_t cut_for_siw(const struct ourib_transfer *transfer, size_t offset, size_t length)
+{
+    if (length > OURIB_SIW_SHORT_PAYLOAD || is_atomic(transfer))
+        return length;
+    const uint64_t source =
+        transfer->kind == OURIB_PUT ? (uintptr_t)transfer->local : transfer->remote;
+    return OURIB_MIN(length, SMALLEST_PAGE - (source + offset) % SMALLEST_PAGE);
+}
+
 static uint32_t piece_length(const struct ourib_link *link, const struct ourib_transfer *transfer,
-                             size_t left)
+                             size_t offset, size_t left)
 {
     size_t longest = link->longest_piece;
     if (is_striped(link->channel, transfer)) {
         const size_t share = transfer->size / (2U * link->channel->stripe_count);
         longest = OURIB_MIN(longest, OURIB_MAX(OURIB_ROUND_UP(share, STRIPE_UNIT), LEAST_STRIPE));
     }
-    return (uint32_t)OURIB_MIN(left, longest);
+    const size_t length = OURIB_MIN(left, longest);
+    const bool iwarp = link->rail->port->fabric == OURIB_FABRIC_IWARP;
+    return (uint32_t)(iwarp ? cut_for_siw(transfer, offset, length) : length);
 }
 
 static void post_atomic(struct ourib_link *link, struct ourib_work *work)
@@ -101,7 +116,7 @@ static uint32_t issue(struct ourib_channel *channel, struct ourib_transfer *tran
     struct ourib_work *work = ourib_link_take_work(link, is_atomic(transfer));
     if (!work)
         return 0;
-    const uint32_t length = piece_length(link, transfer, left);
+    const uint32_t length = piece_length(link, transfer, offset, left);
     work->transfer = transfer;
     work->offset = offset;
     work->length = length;

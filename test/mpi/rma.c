@@ -224,8 +224,47 @@ static void many_puts(int variant)
     free(words);
 }
 
+/* Short pieces that lie across a page boundary, cut by it at every byte. Each has a page of its
+ * own, so that one epoch carries all pieces of a size. */
+static void page_edges(int variant)
+{
+    enum { PAGE = 4 * KIB, LONGEST = 40, AREA = LONGEST * PAGE };
+    static const int sizes[] = {2, 3, 8, 17, 32, 33, LONGEST};
+    (void)variant;
+    unsigned char *exposed = aligned_alloc(PAGE, 2 * AREA);
+    EXPECT(exposed, "no memory for a window");
+    unsigned char *local = exposed + AREA;
+    MPI_Win window;
+    MPI_Win_create(exposed, AREA, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+    for (int round = 0; round < 2 * COUNT_OF(sizes); round++) {
+        const int size = sizes[round / 2];
+        const bool put = round % 2;
+        unsigned char *source = put ? local : exposed, *sink = put ? exposed : local;
+        memset(exposed, 0, 2 * AREA);
+        for (int cut = 1; cut < size; cut++)
+            fill(source + cut * PAGE - cut, size, mix(job.rank, cut));
+        MPI_Win_fence(MPI_MODE_NOPRECEDE, window);
+        for (int cut = 1; cut < size; cut++) {
+            const int at = cut * PAGE - cut;
+            if (put)
+                MPI_Put(local + at, size, MPI_BYTE, job.partner, at, size, MPI_BYTE, window);
+            else
+                MPI_Get(local + at, size, MPI_BYTE, job.partner, at, size, MPI_BYTE, window);
+        }
+        MPI_Win_fence(MPI_MODE_NOSUCCEED, window);
+        for (int cut = 1; cut < size; cut++)
+            verify(sink + cut * PAGE - cut, size, mix(job.partner, cut));
+    }
+    MPI_Win_free(&window);
+    free(exposed);
+}
+
 const struct check_case rma_cases[] = {
-    {"win-create", put_and_get, CREATED, 0},  {"win-allocate", put_and_get, ALLOCATED, 0},
-    {"win-dynamic", put_and_get, DYNAMIC, 0}, {"win-shared", shared_window, 0, 0},
-    {"many-puts", many_puts, 0, 0},           {0},
+    {"win-create", put_and_get, CREATED, 0},
+    {"win-allocate", put_and_get, ALLOCATED, 0},
+    {"win-dynamic", put_and_get, DYNAMIC, 0},
+    {"win-shared", shared_window, 0, 0},
+    {"many-puts", many_puts, 0, 0},
+    {"page-edges", page_edges, 0, 0},
+    {0},
 };

@@ -58,6 +58,16 @@ static unsigned char pattern_byte(uint64_t seed, size_t at)
     return word[at % sizeof seed];
 }
 
+/* What a wrong byte and those after it hold often tells where they came from. */
+static const char *excerpt(const unsigned char *start, size_t at, size_t bytes)
+{
+    enum { SHOWN = 16, WIDTH = 3 };
+    static _Thread_local char text[SHOWN * WIDTH + 1];
+    for (size_t i = 0; i < SHOWN && at + i < bytes; i++)
+        snprintf(text + i * WIDTH, WIDTH + 1, " %02x", start[at + i]);
+    return text;
+}
+
 void verify(const void *buffer, size_t bytes, uint64_t seed)
 {
     const unsigned char *start = buffer;
@@ -68,8 +78,8 @@ void verify(const void *buffer, size_t bytes, uint64_t seed)
             break;
     }
     for (; at < bytes; at++)
-        EXPECT(start[at] == pattern_byte(seed, at), "byte %zu of %zu is 0x%02x, not 0x%02x", at,
-               bytes, start[at], pattern_byte(seed, at));
+        EXPECT(start[at] == pattern_byte(seed, at), "byte %zu of %zu should be %02x; from there:%s",
+               at, bytes, pattern_byte(seed, at), excerpt(start, at, bytes));
 }
 
 void verify_all(const void *buffer, size_t bytes, unsigned char value)
