@@ -5,7 +5,13 @@
  * else. It prints "NAME VALUE" lines, then calls `idle`, which crowd.sh counts under callgrind. */
 #include <malloc.h>
 #include <unistd.h>
+
+#if __has_include(<valgrind/callgrind.h>)
 #include <valgrind/callgrind.h>
+#else
+#define CALLGRIND_START_INSTRUMENTATION
+#define CALLGRIND_STOP_INSTRUMENTATION
+#endif
 
 #include "traffic.h"
 

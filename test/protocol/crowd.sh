@@ -19,6 +19,10 @@ test/protocol/crowd 1000 | tee "$scratch/heap"
 at_most "bytes for a peer never contacted" "$(value uncontacted_bytes "$scratch/heap")" 128
 at_most "bytes for a connected peer" "$(value connected_bytes "$scratch/heap")" 2048
 
+if ! command -v valgrind > /dev/null; then
+    echo "skipped the instruction count: needs valgrind"
+    exit 77
+fi
 for peers in 100 1000; do
     valgrind --quiet --fair-sched=yes --tool=callgrind --instr-atstart=no \
         --callgrind-out-file="$scratch/$peers" test/protocol/crowd "$peers" > /dev/null

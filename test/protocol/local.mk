@@ -6,16 +6,17 @@ test_protocol_libjob_a_SOURCES = \
 	test/protocol/job.c test/protocol/job.h test/protocol/traffic.c test/protocol/traffic.h
 JOB_LIBS = test/protocol/libjob.a libourib.a $(SIM_LIBS) $(OURIB_LIBS) $(CMOCKA_LIBS)
 
+# The longest come first, so that a parallel run does not end on one of them alone.
 protocol_tests = \
+	test/protocol/seeded \
+	test/protocol/recovery \
 	test/protocol/atomics \
 	test/protocol/costs \
 	test/protocol/eager \
 	test/protocol/hostile \
 	test/protocol/memory \
 	test/protocol/rails \
-	test/protocol/recovery \
 	test/protocol/refusals \
-	test/protocol/seeded \
 	test/protocol/threads
 check_PROGRAMS += $(protocol_tests)
 TESTS += $(protocol_tests)
