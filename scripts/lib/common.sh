@@ -10,9 +10,9 @@ PATH=$PATH:/usr/sbin:/sbin
 BUILD_PACKAGES=(gcc libc6-dev make pkgconf autoconf automake openmpi-bin libopenmpi-dev
     libibverbs-dev librdmacm-dev libhwloc-dev libevent-dev libpmix-dev ibverbs-providers)
 GUEST_PACKAGES=(iproute2 ibverbs-providers ibverbs-utils rdmacm-utils)
-TEST_PACKAGES=(libcmocka-dev netpipe-openmpi hpcc)
+TEST_PACKAGES=(libcmocka-dev jq pci.ids netpipe-openmpi hpcc)
 LAB_PACKAGES=(qemu-system-x86 debootstrap debian-archive-keyring "${GUEST_PACKAGES[@]}")
-CHECK_PACKAGES=(gcc-multilib valgrind clang libclang-rt-dev pci.ids jq ibverbs-utils rdmacm-utils
+CHECK_PACKAGES=(gcc-multilib valgrind clang libclang-rt-dev ibverbs-utils rdmacm-utils
     binutils-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
 
 say() {
