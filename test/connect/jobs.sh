@@ -18,6 +18,12 @@ fabric() {
     launcher=("$TOP/scripts/sim" --build "$BUILD" --fabric "$2" --)
 }
 
+# A prefix for a program: "${BY_RANK[@]}" 'PARAMETER=VALUE...' gives each rank in turn one setting.
+# Debian 13's mpirun can crash on a command line with several programs.
+# shellcheck disable=SC2016
+BY_RANK=(bash -c 'read -ra all <<< "$0" && own=${all[OMPI_COMM_WORLD_RANK]} &&
+    exec env ${own:+"OMPI_MCA_btl_ourib_$own"} "$@"')
+
 # rails [RANK]: the report's lines about rails.
 rails() {
     grep -E "^ourib: rank=${1:-[0-9]+} rail=" output
@@ -103,8 +109,7 @@ test_F3_mixed_cards() {
 # The victim's own deadline is far off, so that the message must come from a peer.
 test_F3_a_rank_dies_while_connecting() {
     fabric 2 'mlx4 hosts=2; kill host=node2 after_wrs=1; mute host=node2 after_wrs=1'
-    ! try_job -np 1 env OMPI_MCA_btl_ourib_connect_timeout=1 "${MPI_CHECK[@]}" all-pairs : \
-        -np 1 env OMPI_MCA_btl_ourib_connect_timeout=300 "${MPI_CHECK[@]}" all-pairs ||
+    ! try_job "${BY_RANK[@]}" 'connect_timeout=1 connect_timeout=300' "${MPI_CHECK[@]}" all-pairs ||
         fail "the job ran without rank 1"
     expect_output '^ourib: error on node1: .*rank 1 on node2.*no connection after'
     expect_output 'mlx4_0:1.*UDCM from LID 1 to LID 2'
@@ -165,11 +170,8 @@ test_D7_no_extended_query() {
 
 test_D8_unlike_peers() {
     fabric 4 'host a; card mlx5; host b; card mlx5 atomics=0 rd_atom=1 mtu=512'
-    local program=("${MPI_CHECK[@]}" "${SHORT[@]}" sizes fetch-and-op compare-and-swap)
-    job -np 1 env OMPI_MCA_btl_ourib_eager_limit=1024 "${program[@]}" : \
-        -np 1 env OMPI_MCA_btl_ourib_receive_queues=P,2048,8 "${program[@]}" : \
-        -np 1 env OMPI_MCA_btl_ourib_receive_queues=S,65536,64 "${program[@]}" : \
-        -np 1 "${program[@]}"
+    job "${BY_RANK[@]}" 'eager_limit=1024 receive_queues=P,2048,8 receive_queues=S,65536,64' \
+        "${MPI_CHECK[@]}" "${SHORT[@]}" sizes fetch-and-op compare-and-swap
     expect_all_connected
     expect_rails ' mtu=512 '
 }
