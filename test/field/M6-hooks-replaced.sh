@@ -8,6 +8,8 @@ job 0
 lines 4 'rcache_hits=[1-9]'
 quiet
 
+# UCX, where Open MPI loads it, would report the unmapping, and the cache would rightly stay on.
+export UCX_MEM_MMAP_HOOK_MODE=none
 MPI_CHECK=(sh -c "LD_PRELOAD=$BUILD/test/field/other_hooks.so:\$LD_PRELOAD exec \"\$@\"" - "${MPI_CHECK[@]}")
 job 0
 lines 2 '^ourib: warning on node[12]: .*another library has replaced them'

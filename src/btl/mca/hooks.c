@@ -1,5 +1,6 @@
 #include "btl/mca/hooks.h"
 
+#include <dlfcn.h>
 #include <malloc.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -54,19 +55,43 @@ static bool heap_hook_fires(void)
     return (char *)sbrk(0) >= peak || atomic_load(&hooks.test_reports);
 }
 
-/* Another library may have replaced the hooks, and a stale registration would corrupt data. */
+static bool was_reported(void)
+{
+    return atomic_exchange(&hooks.test_reports, 0) > 0;
+}
+
+/* Gives up a page by each of the calls, as `library` defines them. */
+static bool page_hooks_fire(void *library)
+{
+    int (*advise)(void *, size_t, int) = dlsym(library, "madvise");
+    void *(*remap)(void *, size_t, size_t, int, ...) = dlsym(library, "mremap");
+    int (*unmap)(void *, size_t) = dlsym(library, "munmap");
+    if (!advise || !remap || !unmap)
+        return false;
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    char *pages = mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (pages == MAP_FAILED)
+        return false;
+    atomic_store(&hooks.test_page, pages + page);
+    atomic_store(&hooks.test_reports, 0);
+    const bool advised = advise(pages + page, page, MADV_DONTNEED) == 0 && was_reported();
+    const bool shrunk = remap(pages, 2 * page, page, 0) == pages, remapped = was_reported();
+    atomic_store(&hooks.test_page, pages);
+    const bool unmapped = unmap(pages, shrunk ? page : 2 * page) == 0 && was_reported();
+    return advised && shrunk && remapped && unmapped;
+}
+
+/* Another library may have replaced the hooks, and a stale registration would corrupt data. If it
+ * defines one of the calls, the program uses that and malloc the C library's; only one is hooked.
+ */
 static bool hooks_fire(void)
 {
-    const size_t size = (size_t)sysconf(_SC_PAGESIZE);
-    void *page = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (page == MAP_FAILED)
-        return false;
-    atomic_store(&hooks.test_page, page);
-    atomic_store(&hooks.test_reports, 0);
-    const bool advised =
-        madvise(page, size, MADV_DONTNEED) == 0 && atomic_exchange(&hooks.test_reports, 0);
-    const bool unmapped = munmap(page, size) == 0 && atomic_load(&hooks.test_reports);
-    return advised && unmapped && heap_hook_fires();
+    void *libc = dlopen("libc.so.6", RTLD_NOW | RTLD_NOLOAD);
+    const bool fire =
+        page_hooks_fire(RTLD_DEFAULT) && (!libc || page_hooks_fire(libc)) && heap_hook_fires();
+    if (libc)
+        dlclose(libc);
+    return fire;
 }
 
 bool ourib_hooks_open(void)
