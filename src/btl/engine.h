@@ -12,7 +12,7 @@
 #include "util/pool.h"
 
 struct ourib_upcalls {
-    /* `data` lasts until the call returns. */
+    /* `data` lasts until the call returns, and has room for ourib_writable_length(length). */
     void (*deliver)(struct ourib_peer *peer, uint8_t tag, void *data, size_t length, void *context);
     /* Called once, when a peer is given up. Its operations then complete with an error. */
     void (*fail)(struct ourib_peer *peer, enum ourib_status status, const char *why, void *context);

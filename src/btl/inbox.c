@@ -7,8 +7,9 @@
 
 enum { LONGEST_CHAIN = 16, LARGEST_BATCH = 8 };
 
-_Static_assert(offsetof(struct ourib_arrival, header) <= OURIB_BUFFER_OVERHEAD,
-               "a buffer's stride holds its bookkeeping");
+_Static_assert(offsetof(struct ourib_arrival, header) + OURIB_RECEIVER_SLACK <=
+                   OURIB_BUFFER_OVERHEAD,
+               "a buffer's stride holds its bookkeeping, and the slack after a full payload");
 
 struct ourib_inbox_block {
     struct ourib_inbox_block *next;

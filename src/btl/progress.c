@@ -31,7 +31,7 @@ static void deliver_batch(struct ourib_channel *channel)
         const size_t left = (size_t)(channel->batch_end - channel->batch);
         if (left >= sizeof item)
             memcpy(&item, channel->batch, sizeof item);
-        const uint32_t length = le32toh(item.length);
+        const uint32_t length = le16toh(item.length);
         if (left % sizeof item || length > left - sizeof item) {
             channel->batch = channel->batch_end;
             ourib_channel_reject(channel, "a batch whose messages overrun it");
@@ -50,7 +50,7 @@ static void deliver_part(struct ourib_channel *channel, const void *payload, uin
         ourib_channel_reject(channel, "parts that add up to no possible message");
         return;
     }
-    unsigned char *message = realloc(channel->parts, total);
+    unsigned char *message = realloc(channel->parts, ourib_writable_length(total));
     if (!message) {
         ourib_channel_fail(channel, OURIB_ERR_NO_MEMORY, "no memory for a message of its");
         return;

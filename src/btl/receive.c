@@ -137,11 +137,12 @@ void ourib_receive_park(struct ourib_channel *channel)
         struct ourib_arrival *lent = *place;
         if (!lent->link)
             continue;
-        const size_t size = sizeof *lent + ourib_shape_length(le32toh(lent->header.shape));
-        struct ourib_arrival *copy = aligned_alloc(16, OURIB_ROUND_UP(size, 16));
+        const uint32_t length = ourib_shape_length(le32toh(lent->header.shape));
+        const size_t room = sizeof *lent + ourib_writable_length(length);
+        struct ourib_arrival *copy = aligned_alloc(16, OURIB_ROUND_UP(room, 16));
         if (!copy)
             return;
-        memcpy(copy, lent, size);
+        memcpy(copy, lent, sizeof *lent + length);
         copy->link = NULL;
         *place = copy;
         if (!copy->next)

@@ -241,7 +241,8 @@ static bool post_batch(struct ourib_link *link, unsigned count, uint32_t length)
     struct ourib_list *node = channel->backlog.next;
     for (unsigned i = 0; i < count; i++, node = node->next) {
         const struct ourib_send *send = send_of(node);
-        const struct ourib_batch_item item = {.length = htole32(send->length), .tag = send->tag};
+        const struct ourib_batch_item item = {.length = htole16((uint16_t)send->length),
+                                              .tag = send->tag};
         unsigned char *end = place + item_size(send);
         memset(end - sizeof item, 0, sizeof item);
         memcpy(place, &item, sizeof item);

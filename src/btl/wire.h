@@ -4,6 +4,7 @@
 #define OURIB_BTL_WIRE_H
 
 #include <endian.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "connect/connector.h"
@@ -55,11 +56,21 @@ static inline uint32_t ourib_shape_length(uint32_t shape)
     return shape >> OURIB_SHAPE_LENGTH_SHIFT;
 }
 
+/* A receiver may overwrite its message and what follows, up to the next multiple of this: ob1 of
+ * Open MPI 5.0 stores into bytes 34 and 35 of its 32-byte reply about a communicator. */
+enum { OURIB_RECEIVER_SLACK = 4 };
+
+static inline size_t ourib_writable_length(size_t length)
+{
+    return (length | (OURIB_RECEIVER_SLACK - 1)) + 1;
+}
+
 /* The message follows, padded to a multiple of this struct's size. */
 struct ourib_batch_item {
-    uint32_t length;
+    uint8_t slack[OURIB_RECEIVER_SLACK]; /* of the message before */
+    uint16_t length;
     uint8_t tag;
-    uint8_t unused[3];
+    uint8_t unused;
 };
 
 enum ourib_update_flags {

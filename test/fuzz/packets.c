@@ -62,6 +62,7 @@ static void read_message(struct ourib_peer *peer, uint8_t tag, void *data, size_
         sink += ((unsigned char *)data)[i];
     if (tag == UINT8_MAX)
         ourib_transport_progress(&rank->transport);
+    memset(data, 0xff, ourib_writable_length(length));
 }
 
 static void end_job(void)

@@ -24,6 +24,7 @@ void traffic_deliver(struct ourib_peer *peer, uint8_t tag, void *data, size_t le
         fprintf(stderr, "message %u from rank %u, of %zu bytes with tag %u, is wrong\n", number,
                 peer->name.rank, length, tag);
     job.mistakes += !right;
+    memset(data, 0xff, ourib_writable_length(length));
 }
 
 static void fill_message(unsigned char *bytes, unsigned number, uint32_t length)

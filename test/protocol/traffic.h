@@ -4,7 +4,7 @@
 
 #include "job.h"
 
-/* Every rank's `deliver`. */
+/* Every rank's `deliver`. It ends by overwriting all that a receiver may. */
 void traffic_deliver(struct ourib_peer *peer, uint8_t tag, void *data, size_t length,
                      void *context);
 
