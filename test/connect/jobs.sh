@@ -26,7 +26,7 @@ BY_RANK=(bash -c 'read -ra all <<< "$0" && own=${all[OMPI_COMM_WORLD_RANK]} &&
 
 # rails [RANK]: the report's lines about rails.
 rails() {
-    grep -E "^ourib: rank=${1:-[0-9]+} rail=" output
+    grep -aE "^ourib: rank=${1:-[0-9]+} rail=" output
 }
 
 # expect_rails PATTERN [RANK]

@@ -38,7 +38,7 @@ expect_output() {
 
 # With nothing wrong, ourib has nothing to say but its report.
 expect_quiet() {
-    ! grep -v '^ourib: rank=' output | grep -i ourib || fail "ourib printed the lines above"
+    ! grep -av '^ourib: rank=' output | grep -ai ourib || fail "ourib printed the lines above"
 }
 
 # reported FIELD [RAIL]: the field's value in the last job's report, a line for each rank.
