@@ -92,3 +92,15 @@ on_both() {
     "$@"
     on node2 "$*"
 }
+
+set_address_randomisation() {
+    echo "$1" > /proc/sys/kernel/randomize_va_space &&
+        on node2 "echo $1 > /proc/sys/kernel/randomize_va_space"
+}
+
+# For the rest of the test. Otherwise all ranks have their buffers at the same addresses, and a
+# local one would pass for a remote one.
+use_random_addresses() {
+    trap 'set_address_randomisation 0' EXIT
+    set_address_randomisation 2
+}
