@@ -35,7 +35,7 @@ struct sim_fifo {
 struct sim_knobs {
     uint64_t seed, time_scale, ud_loss, ud_duplicate, ud_reorder, ack_loss, shuffle;
     uint64_t post_delay_us, completion_delay_us, lose_disconnect, hold_destroy, sigpipe;
-    uint64_t trace, report;
+    uint64_t keep_channels, trace, report;
 };
 
 struct sim_fabric {

@@ -116,9 +116,16 @@ static void release_channel(struct sim_object *object)
     sim_events_close(events_of(sim_ref(object)));
 }
 
+static bool keeps_channels(void)
+{
+    SIM_LOCKED;
+    return sim_fabric->knobs.keep_channels;
+}
+
 void rdma_destroy_event_channel(struct rdma_event_channel *channel)
 {
-    sim_destroy_verb(__func__, ((struct channel *)channel)->object, release_channel);
+    if (!keeps_channels())
+        sim_destroy_verb(__func__, ((struct channel *)channel)->object, release_channel);
 }
 
 static int create_id(struct sim_cm_handle *handle)

@@ -67,6 +67,7 @@ static const struct sim_key knob_keys[] = {
     SIM_RANGE(sim_knobs, completion_delay_us, 0, UINT32_MAX),
     SIM_FLAG(sim_knobs, lose_disconnect),
     SIM_FLAG(sim_knobs, hold_destroy),
+    SIM_FLAG(sim_knobs, keep_channels),
     SIM_FLAG(sim_knobs, sigpipe),
     SIM_RANGE(sim_knobs, trace, 0, 2),
     SIM_FLAG(sim_knobs, report),

@@ -330,8 +330,9 @@ int sim_events_wait(const struct sim_events *events)
 {
     while (is_empty(events)) {
         struct pollfd readable = {.fd = events->fd, .events = POLLIN};
-        if (fcntl(readable.fd, F_GETFL) & O_NONBLOCK)
-            return sim_result(EAGAIN);
+        const int flags = fcntl(readable.fd, F_GETFL);
+        if (flags < 0 || flags & O_NONBLOCK)
+            return sim_result(flags < 0 ? errno : EAGAIN);
         if (poll(&readable, 1, -1) < 0 && errno != EINTR)
             return -1;
     }

@@ -26,9 +26,10 @@ expect() {
 }
 
 # client_and_server FABRIC PROGRAM 'SERVER OPTIONS' 'CLIENT OPTIONS'. No program says when it has
-# begun to listen, so the client tries until it has.
+# begun to listen, so the client tries until it has, or until the server has ended.
 client_and_server() {
-    on "$1" bash -c "$2 $3 & until '$sim' --on node2 $2 $4 2>/dev/null; do sleep 0.05; done; wait \$!"
+    on "$1" bash -c "$2 $3 &
+        until '$sim' --on node2 $2 $4; do kill -0 \$! || exit; sleep 0.05; done; wait \$!"
 }
 
 for program in ibv_rc_pingpong ibv_ud_pingpong rping mpirun; do
@@ -48,8 +49,9 @@ for fabric in tavor roce; do
     done
 done
 
+# rping destroys its event channel under the thread that reads it, and then fails now and again.
 for fabric in mlx5 roce iwarp; do
-    client_and_server "$fabric" rping '-s -V -C 20' '-c -a 10.1.0.1 -Vv -C 20'
+    client_and_server "$fabric; set keep_channels=1" rping '-s -V -C 20' '-c -a 10.1.0.1 -Vv -C 20'
     expect 20 '^ping data: rdma-ping-'
     expect 1 '^sim: host=node1 .* writes=20 reads=20 .* violations=0'
 done

@@ -69,6 +69,7 @@ void sim_enter(const char *host);
  *         post_delay_us= completion_delay_us=                         random, up to this
  *         lose_disconnect=1                disconnect events never come
  *         hold_destroy=1                   destroying an RC queue pair takes 50 s, or until 0
+ *         keep_channels=1                  rdma_destroy_event_channel does nothing
  *         sigpipe=1                        using an RC queue pair raises SIGPIPE in the caller
  *         trace=1                          says why each call or work request fails
  *         trace=2                          and shows each RC queue pair that reaches RTS
