@@ -6,6 +6,7 @@ EXTRA_DIST += \
 	test/lab/helpers.sh \
 	test/lab/hpccinf.txt \
 	test/lab/in-guest \
+	test/lab/probe.sh \
 	test/lab/run \
 	test/lab/traffic.sh \
 	test/mpi/.clang-tidy \
