@@ -1,5 +1,5 @@
 /* What the files of the connector share. connector.c has the public calls, route.c drives each
- * route's handshake and timers, and udcm.c and rdmacm.c carry the messages. All of it belongs to
+ * route's handshake, and udcm.c and rdmacm.c carry the messages. All of it belongs to
  * the connector's one thread. */
 #ifndef OURIB_CONNECT_INTERNAL_H
 #define OURIB_CONNECT_INTERNAL_H

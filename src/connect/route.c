@@ -1,18 +1,12 @@
-/* Carries out what the handshake decides on one route, and keeps its time: when to repeat, when
- * to give up a way, and when to ask again. */
+/* Carries out what the handshake decides on one route. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "connect/ids.h"
+#include "connect/pace.h"
 #include "connect/qp.h"
 #include "device/names.h"
-
-/* Each of these is stretched at random by up to a half, so that ends fall out of step. */
-#define FIRST_REPEAT (25 * OURIB_MILLISECOND)   /* doubles four times */
-#define FIRST_PAUSE  (4 * OURIB_MILLISECOND)    /* after a failure; doubles six times */
-#define YIELD        (100 * OURIB_MILLISECOND)  /* for the request that outranked ours */
-#define PATIENCE     (1250 * OURIB_MILLISECOND) /* with one way */
 
 enum { MOST_FAULTS = 6, PSN_MASK = 0xffffff };
 
@@ -22,18 +16,6 @@ enum { MOST_FAULTS = 6, PSN_MASK = 0xffffff };
               ourib_station_of(connector, entry)->port->name, (entry)->route.path.remote,          \
               (entry)->route.peer.rank, (entry)->route.lane, (entry)->handshake.epoch,             \
               __VA_ARGS__)
-
-/* A linear congruential generator, of whose state only the upper half is random enough. */
-static uint32_t draw(struct ourib_connector *connector)
-{
-    connector->random = connector->random * UINT64_C(6364136223846793005) + 1;
-    return (uint32_t)(connector->random >> 32);
-}
-
-static uint64_t after(struct ourib_connector *connector, uint64_t time)
-{
-    return ourib_connector_now(connector) + time + time / 2048 * (draw(connector) % 1024);
-}
 
 static void schedule(struct ourib_connector *connector, struct ourib_entry *entry, uint64_t due)
 {
@@ -129,26 +111,13 @@ static void doom_twin(struct ourib_connector *connector, const struct ourib_entr
         doom(connector, twin);
 }
 
-static void rest(struct ourib_connector *connector, struct ourib_entry *entry, uint64_t pause)
-{
-    schedule(connector, entry, entry->wanted ? after(connector, pause) : OURIB_NEVER);
-}
-
-/* Counts a failed attempt, and returns the pause before the next. */
-static uint64_t back_off(struct ourib_entry *entry)
-{
-    const uint64_t pause = FIRST_PAUSE << OURIB_MIN(entry->turn, 6);
-    entry->turn++;
-    return pause;
-}
-
 /* On iWARP a rejection flushes the queue pair, so the user often learns of it first. */
 void ourib_route_release(struct ourib_connector *connector, struct ourib_entry *entry)
 {
     let_go(connector, entry);
     ourib_handshake_drop(&entry->handshake);
     doom_twin(connector, entry);
-    rest(connector, entry, back_off(entry));
+    ourib_pace_back_off(connector, entry, OURIB_ERR_DEVICE);
 }
 
 static void give_up(struct ourib_connector *connector, struct ourib_entry *entry, const char *why)
@@ -173,42 +142,10 @@ void ourib_route_fail(struct ourib_connector *connector, struct ourib_entry *ent
     note(entry, entry->wanted ? why.text : NULL);
     entry->faults = status == OURIB_ERR_UNSUPPORTED ? (uint8_t)(entry->faults + 1) : 0;
     /* A route that has worked can work again, whatever its device says during an outage. */
-    if (status == OURIB_ERR_NO_DEVICE || (entry->faults >= MOST_FAULTS && !entry->proven)) {
+    if (status == OURIB_ERR_NO_DEVICE || (entry->faults >= MOST_FAULTS && !entry->proven))
         give_up(connector, entry, why.text);
-        return;
-    }
-    const uint64_t pause = back_off(entry);
-    if (status == OURIB_ERR_TIMEOUT)
-        rest(connector, entry, 0);
     else
-        rest(connector, entry, status == OURIB_AGAIN ? OURIB_MAX(pause, YIELD) : pause);
-}
-
-static uint64_t deadline_of(struct ourib_connector *connector, const struct ourib_entry *entry)
-{
-    const bool datagrams = entry->way.manager == OURIB_CPC_UDCM;
-    if (datagrams && entry->wanted && entry->sole_way)
-        return OURIB_NEVER;
-    /* The peer may be using the connection already, so an acceptance is given up late. */
-    if (entry->handshake.phase == OURIB_PHASE_ACCEPTING) {
-        const uint64_t timeout = (uint64_t)(connector->config->connect_timeout * 1e9);
-        return after(connector, OURIB_MAX(2 * PATIENCE, entry->wanted ? 0 : timeout));
-    }
-    if (datagrams)
-        return after(connector, PATIENCE);
-    /* The kernel repeats too slowly to end an outage soon, so we start again. At first contact the
-     * likelier cause of silence is a long queue, which starting again would rejoin at the back. */
-    return after(connector, entry->proven ? PATIENCE : PATIENCE << OURIB_MIN(entry->turn / 2, 2));
-}
-
-static void await(struct ourib_connector *connector, struct ourib_entry *entry)
-{
-    uint64_t due = entry->deadline;
-    if (entry->way.manager == OURIB_CPC_UDCM) {
-        const uint64_t repeat = after(connector, FIRST_REPEAT << entry->repeats);
-        due = OURIB_MIN(due, repeat);
-    }
-    schedule(connector, entry, due);
+        ourib_pace_back_off(connector, entry, status);
 }
 
 static struct ourib_way_query query_of(const struct ourib_connector *connector,
@@ -237,8 +174,8 @@ void ourib_route_want(struct ourib_connector *connector, struct ourib_entry *ent
     if (phase == OURIB_PHASE_IDLE) {
         schedule(connector, entry, 0);
     } else {
-        entry->deadline = deadline_of(connector, entry);
-        await(connector, entry);
+        ourib_pace_set_deadline(connector, entry);
+        ourib_pace_await(connector, entry);
     }
 }
 
@@ -250,7 +187,7 @@ void ourib_route_cancel(struct ourib_connector *connector, struct ourib_entry *e
     if (entry->handshake.phase == OURIB_PHASE_ASKING)
         doom(connector, entry);
     else if (entry->handshake.phase == OURIB_PHASE_ACCEPTING)
-        entry->deadline = deadline_of(connector, entry);
+        ourib_pace_set_deadline(connector, entry);
 }
 
 static enum ourib_status open_link(struct ourib_connector *connector, struct ourib_entry *entry)
@@ -262,7 +199,7 @@ static enum ourib_status open_link(struct ourib_connector *connector, struct our
     if (status != OURIB_OK)
         return status;
     entry->end = (struct ourib_end){0};
-    entry->psn = draw(connector) & PSN_MASK;
+    entry->psn = ourib_pace_draw(connector) & PSN_MASK;
     ourib_why_set(why, OURIB_OK, "no queue pair could be created");
     if (callbacks->create(callbacks->context, &entry->route, &entry->end, why->text,
                           sizeof why->text) != OURIB_OK)
@@ -309,13 +246,6 @@ static enum ourib_status transmit(struct ourib_connector *connector, struct ouri
     return manager->send(connector, entry, request ? OURIB_SIGNAL_REQUEST : OURIB_SIGNAL_ACCEPT);
 }
 
-static void begin_phase(struct ourib_connector *connector, struct ourib_entry *entry)
-{
-    entry->repeats = 0;
-    entry->deadline = deadline_of(connector, entry);
-    await(connector, entry);
-}
-
 static enum ourib_status choose_way(struct ourib_connector *connector, struct ourib_entry *entry)
 {
     const struct ourib_station *station = ourib_station_of(connector, entry);
@@ -345,7 +275,7 @@ static void settle(struct ourib_connector *connector, struct ourib_entry *entry,
 {
     close_link(connector, entry, why);
     ourib_handshake_drop(&entry->handshake);
-    rest(connector, entry, 0);
+    ourib_pace_ask_now(connector, entry);
 }
 
 static void settle_doom(struct ourib_connector *connector, struct ourib_entry *entry)
@@ -371,7 +301,7 @@ static enum ourib_status ask(struct ourib_connector *connector, struct ourib_ent
     if (status == OURIB_OK)
         status = transmit(connector, entry, actions);
     if (status == OURIB_OK)
-        begin_phase(connector, entry);
+        ourib_pace_begin_phase(connector, entry);
     return status;
 }
 
@@ -383,8 +313,7 @@ static enum ourib_status repeat(struct ourib_connector *connector, struct ourib_
     enum ourib_status status = OURIB_OK;
     if (entry->way.manager == OURIB_CPC_UDCM)
         status = transmit(connector, entry, ourib_handshake_repeat(&entry->handshake));
-    entry->repeats = (uint8_t)OURIB_MIN(entry->repeats + 1, 4);
-    await(connector, entry);
+    ourib_pace_await_longer(connector, entry);
     return status;
 }
 
@@ -407,10 +336,10 @@ static void on_refusal(struct ourib_connector *connector, struct ourib_entry *en
     struct ourib_why *why = &connector->why;
     if (message->signal == OURIB_SIGNAL_OUTRANKED) {
         close_link(connector, entry, "the peer's own request goes first");
-        rest(connector, entry, YIELD);
+        ourib_pace_yield(connector, entry);
     } else if (message->signal == OURIB_SIGNAL_STALE) {
         close_link(connector, entry, "the peer has left that epoch");
-        rest(connector, entry, 0);
+        ourib_pace_ask_now(connector, entry);
     } else if (message->signal == OURIB_SIGNAL_MISWIRED) {
         ourib_route_fail(connector, entry,
                          ourib_why_set(why, OURIB_ERR_NO_DEVICE,
@@ -462,7 +391,7 @@ static void proceed(struct ourib_connector *connector, struct ourib_entry *entry
     } else if (actions & OURIB_DO_ESTABLISH) {
         establish(connector, entry);
     } else if (actions & OURIB_DO_JOIN) {
-        begin_phase(connector, entry);
+        ourib_pace_begin_phase(connector, entry);
     }
     if (actions & OURIB_DO_OPEN)
         arrival->id = NULL;
