@@ -1,4 +1,5 @@
-/* RDMACM, shared by cm.c (identifiers, addresses, events) and connection.c (the handshake). */
+/* RDMACM, shared by cm.c (identifiers, events), bind.c (addresses) and connection.c (the
+ * handshake). */
 #ifndef OURIB_SIM_CM_H
 #define OURIB_SIM_CM_H
 
@@ -66,6 +67,8 @@ static inline struct sim_cm_id *sim_cm_id_of(const struct rdma_cm_id *id)
 /* The event carries `offer`, if given, with its private data padded with zeroes to `padded`. */
 void sim_cm_notify(struct sim_cm_id *id, enum rdma_cm_event_type type, int status,
                    const struct sim_cm_offer *offer, uint8_t padded);
+/* Copies the addresses to where the user reads them. Call it without the lock. */
+void sim_cm_show_addresses(struct sim_cm_handle *handle, bool routed);
 void sim_cm_attach(struct sim_cm_id *id, const struct sim_port *port);
 struct sim_cm_id *sim_cm_find_listener(const struct sim_port *port, const struct sim_cm_id *caller);
 void sim_cm_retry_resolving(struct sim_cm_id *id);

@@ -4,8 +4,8 @@ SIM_LIBS = test/sim/fabric-linked.o
 SIM_CPPFLAGS = -I$(top_srcdir)/test/sim
 
 sim_sources = \
-	test/sim/arena.c test/sim/arena.h test/sim/cm.c test/sim/cm.h test/sim/command.c \
-	test/sim/connection.c test/sim/cq.c test/sim/describe.c test/sim/device.c \
+	test/sim/arena.c test/sim/arena.h test/sim/bind.c test/sim/cm.c test/sim/cm.h \
+	test/sim/command.c test/sim/connection.c test/sim/cq.c test/sim/describe.c test/sim/device.c \
 	test/sim/fabric.c test/sim/files.c test/sim/libc.c test/sim/memory.c test/sim/network.c \
 	test/sim/object.c test/sim/object.h test/sim/post.c test/sim/qp.c test/sim/queue.h \
 	test/sim/rc.c test/sim/sim.h test/sim/topology.h test/sim/ud.c test/sim/words.c \
