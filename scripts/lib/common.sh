@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2034
-# Shared by the commands in scripts/: messages, becoming root, and installing packages.
+# Shared by the commands in scripts/: messages, options, becoming root, and installing packages.
 
 TOP=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/../.." && pwd)
 PROGRAM=${0##*/}
@@ -27,6 +27,11 @@ die() {
 # Prints the comment at the top of the running script.
 usage() {
     sed -n '2,/^[^#]/s/^# \?//p' "$0"
+}
+
+# accept OPTION VALUE PATTERN DESCRIPTION
+accept() {
+    [[ $2 =~ ^($3)$ ]] || die "$1 takes $4, not '$2'"
 }
 
 # as_root REASON COMMAND...
