@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Cases that take long or need much memory.
  *
- * The mixed cases are for tests that break things meanwhile. They run for --seconds, or until the
- * file stop.0 appears in --folder. After each round, rank 0 creates flowing.0 there. */
+ * The mixed and one-way cases are for tests that break things meanwhile. They run for --seconds, or
+ * until the file stop.0 appears in --folder. After each round, rank 0 creates flowing.0 there. */
 #include "check.h"
 
 #include <mpi-ext.h>
@@ -77,6 +77,31 @@ static void mixed(int one_sided)
     free(base);
 }
 
+/* For two ranks. Rank 0 never waits for rank 1, so it has something to send whenever a link fails.
+ */
+static void one_way(int variant)
+{
+    (void)variant;
+    enum { BYTES = 4 * KIB, PAUSE_US = 2000 };
+    unsigned char *buffer = allocate(BYTES);
+    const double start = MPI_Wtime();
+    for (int round = 0, stop = false; !stop && job.rank < 2; round++) {
+        if (job.rank == 0) {
+            signal_raise("flowing", 0);
+            stop = signal_take("stop", 0) || MPI_Wtime() - start >= (double)job.seconds;
+            fill(buffer, BYTES, round);
+            MPI_Send(buffer, BYTES, MPI_BYTE, 1, stop, MPI_COMM_WORLD);
+            usleep(PAUSE_US);
+        } else {
+            MPI_Status status;
+            MPI_Recv(buffer, BYTES, MPI_BYTE, 0, MPI_ANY_TAG, MPI_COMM_WORLD, &status);
+            verify(buffer, BYTES, round);
+            stop = status.MPI_TAG;
+        }
+    }
+    free(buffer);
+}
+
 #ifdef OMPI_HAVE_MPI_EXT_FTMPI
 /* For two ranks under mpirun --with-ft ulfm: rank 0 sends until it is told that rank 1 has failed.
  * Neither can finalize then, so the printed line is the verdict. */
@@ -129,6 +154,7 @@ static void huge(int variant)
 const struct check_case long_cases[] = {
     {"mixed", mixed, false, 0},
     {"mixed-rma", mixed, true, 0},
+    {"one-way", one_way, 0, 0},
 #ifdef OMPI_HAVE_MPI_EXT_FTMPI
     {"until-peer-fails", until_peer_fails, 0, 0},
 #endif
