@@ -106,6 +106,7 @@ struct rank *job_try_add(const char *host, const char *settings)
     apply_settings(rank, settings);
     if (ourib_ports_open(&rank->ports, &rank->config, &rank->log,
                          &(struct ourib_placement){.job_size = job.planned_size,
+                                                   .topology = job.topology,
                                                    .requested = true}) != OURIB_OK) {
         snprintf(rank->failure, sizeof rank->failure, "%s", rank->ports.trouble);
         return rank;

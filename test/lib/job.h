@@ -46,6 +46,7 @@ extern struct job {
     unsigned planned_size;   /* what each rank takes the job's size to be; 0 means 2 */
     uint32_t counts_to_wrap; /* less one: sequence numbers, credits and IDs start so near it */
     const struct ourib_accelerator *accelerator;
+    struct hwloc_topology *(*topology)(void); /* as Open MPI lends one; or NULL */
     bool threaded;
     bool zeros;           /* messages hold nothing but zeros */
     char label[128];      /* printed with a failure, so that it can be repeated */

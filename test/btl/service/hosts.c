@@ -1,6 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Today's hosts: many cards, slow ones, partitions and useless addresses. The names
  * begin with those of the field cases. */
+#include <hwloc.h>
+#include <inttypes.h>
+
+#include "device/locality.h"
 #include "pair.h"
 #include "util/text.h"
 
@@ -207,46 +211,89 @@ static void a_port_without_a_link_takes_nothing_from_the_buffers(void **state)
 }
 
 struct costs {
-    uint64_t pinned, microseconds;
+    uint64_t pinned, elapsed_us, processor_us;
 };
 
-/* From before the ports are opened until the answer to the first message is there. */
-static void lower_costs(struct costs *least, unsigned cards)
+static hwloc_topology_t topology;
+
+static struct hwloc_topology *lend_topology(void)
 {
-    job_begin("mlx5 hosts=2 cards=%u slow_verbs=1 create_us=8000 destroy_us=13600", cards);
-    const uint64_t start = ourib_clock_now();
-    job_add("node1", "");
-    job_add("node2", "");
+    return topology;
+}
+
+static uint64_t processor_us(void)
+{
+    return (uint64_t)clock() * 1000000 / CLOCKS_PER_SEC;
+}
+
+/* From before the ports are opened until the answer to the first message is there. */
+static void lower_costs(struct costs *least, unsigned cards, const char *verbs)
+{
+    static const char *const hosts[] = {"node1", "node2"};
+    job_begin("mlx5 hosts=2 cards=%u slow_verbs=1 %s", cards, verbs);
+    job.topology = lend_topology;
+    /* The simulator writes a host's sysfs when it is first read. */
+    for (unsigned i = 0; i < OURIB_COUNT(hosts); i++) {
+        sim_enter(hosts[i]);
+        (void)ourib_locality_node("mlx5_0");
+    }
+    const uint64_t start = ourib_clock_now(), used = processor_us();
+    for (unsigned i = 0; i < OURIB_COUNT(hosts); i++)
+        job_add(hosts[i], "");
     rank_ping_pong(job.ranks[0], job.ranks[1], 1);
     const struct costs costs = {sim_count("node1", SIM_PINNED_BYTES),
-                                (ourib_clock_now() - start) / OURIB_MICROSECOND};
+                                (ourib_clock_now() - start) / OURIB_MICROSECOND,
+                                processor_us() - used};
     least->pinned = OURIB_MIN(least->pinned, costs.pinned);
-    least->microseconds = OURIB_MIN(least->microseconds, costs.microseconds);
+    least->elapsed_us = OURIB_MIN(least->elapsed_us, costs.elapsed_us);
+    least->processor_us = OURIB_MIN(least->processor_us, costs.processor_us);
     job_end();
+}
+
+/* A busy machine only adds to the costs, so the least of several runs counts. */
+static void compare_cards(const char *verbs, bool (*holds)(struct costs eight, struct costs one))
+{
+    struct costs one = {UINT64_MAX, UINT64_MAX, UINT64_MAX}, eight = one;
+    assert_int_equal(hwloc_topology_init(&topology), 0);
+    assert_int_equal(hwloc_topology_load(topology), 0);
+    for (unsigned i = 0; i < 5 || (i < 20 && !holds(eight, one)); i++) {
+        lower_costs(&one, 1, verbs);
+        lower_costs(&eight, 8, verbs);
+    }
+    hwloc_topology_destroy(topology);
+    print_message("one card, and eight: %" PRIu64 " and %" PRIu64 " bytes pinned; %" PRIu64
+                  " and %" PRIu64 " us, with %" PRIu64 " and %" PRIu64 " us of processor time\n",
+                  one.pinned, eight.pinned, one.elapsed_us, eight.elapsed_us, one.processor_us,
+                  eight.processor_us);
+    assert_true(holds(eight, one));
 }
 
 static bool is_within_half(struct costs eight, struct costs one)
 {
-    return eight.pinned <= one.pinned * 3 / 2 && eight.microseconds <= one.microseconds * 3 / 2;
+    return eight.pinned <= one.pinned * 3 / 2 && eight.elapsed_us <= one.elapsed_us * 3 / 2;
 }
 
-/* A busy machine only adds to both, so the least of several runs counts. Verbs are 16 times as
- * slow as usual, so that they outweigh it. */
+/* Verbs are 16 times as slow as usual, so that they outweigh a busy machine. */
 static void eight_cards_cost_little_more_than_one(void **state)
 {
-    struct costs one = {UINT64_MAX, UINT64_MAX}, eight = one;
     (void)state;
-    /* Open MPI lends its topology, so loading one must not count. */
-    setenv("HWLOC_SYNTHETIC", "pu:2", 1);
-    for (unsigned i = 0; i < 3 || (i < 20 && !is_within_half(eight, one)); i++) {
-        lower_costs(&one, 1);
-        lower_costs(&eight, 8);
-    }
-    unsetenv("HWLOC_SYNTHETIC");
-    print_message("one card: %llu bytes, %llu us; eight: %llu bytes, %llu us\n",
-                  (unsigned long long)one.pinned, (unsigned long long)one.microseconds,
-                  (unsigned long long)eight.pinned, (unsigned long long)eight.microseconds);
-    assert_true(is_within_half(eight, one));
+    compare_cards("create_us=8000 destroy_us=13600", is_within_half);
+}
+
+static bool adds_less_than_half(struct costs eight, struct costs one)
+{
+    return eight.processor_us <= one.processor_us + one.elapsed_us / 2;
+}
+
+/* The waits for the cards overlap, as above. A rank that is bound to one core must still do the
+ * work for each in turn, and a busy machine hardly changes how long that takes. */
+static void eight_cards_add_little_work_at_the_usual_speed(void **state)
+{
+    (void)state;
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+    skip();
+#endif
+    compare_cards("", adds_less_than_half);
 }
 
 int main(void)
@@ -264,6 +311,7 @@ int main(void)
         cmocka_unit_test(silent_addresses_get_little_time),
         cmocka_unit_test(a_port_without_a_link_takes_nothing_from_the_buffers),
         cmocka_unit_test(eight_cards_cost_little_more_than_one),
+        cmocka_unit_test(eight_cards_add_little_work_at_the_usual_speed),
     };
     return JOB_RUN_TESTS(tests);
 }
