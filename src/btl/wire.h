@@ -25,7 +25,7 @@ struct ourib_header {
     uint32_t prefix;
     uint32_t sequence;     /* of this packet on its channel; a control packet takes none */
     uint32_t acknowledged; /* every packet before this one has been delivered */
-    uint32_t shape;        /* tag (8 bits), kind (3), urgent (1), length of the payload (20) */
+    uint32_t shape;        /* tag (8 bits), length of the payload (20), kind (3), urgent (1) */
 };
 
 enum ourib_kind {
@@ -36,26 +36,30 @@ enum ourib_kind {
     OURIB_KIND_CTRL,      /* no payload, or a struct ourib_ctrl */
 };
 
-enum {
-    OURIB_SHAPE_KIND_SHIFT = 8,
-    OURIB_SHAPE_KIND_MASK = 7 << OURIB_SHAPE_KIND_SHIFT,
-    OURIB_SHAPE_URGENT = 1 << 11, /* the sender is short of buffers: acknowledge at once */
-    OURIB_SHAPE_LENGTH_SHIFT = 12,
-};
+enum { OURIB_SHAPE_LENGTH_SHIFT = 8, OURIB_SHAPE_KIND_SHIFT = 28 };
+
+/* The sender is short of buffers: acknowledge at once. */
+#define OURIB_SHAPE_URGENT (UINT32_C(1) << 31)
 
 static inline uint32_t ourib_shape(enum ourib_kind kind, uint8_t tag, uint32_t length)
 {
-    return length << OURIB_SHAPE_LENGTH_SHIFT | (uint32_t)kind << OURIB_SHAPE_KIND_SHIFT | tag;
+    return (length << OURIB_SHAPE_LENGTH_SHIFT) + ((uint32_t)kind << OURIB_SHAPE_KIND_SHIFT) + tag;
 }
 
 static inline enum ourib_kind ourib_shape_kind(uint32_t shape)
 {
-    return (enum ourib_kind)((shape & OURIB_SHAPE_KIND_MASK) >> OURIB_SHAPE_KIND_SHIFT);
+    return (enum ourib_kind)((shape & ~OURIB_SHAPE_URGENT) >> OURIB_SHAPE_KIND_SHIFT);
 }
 
 static inline uint32_t ourib_shape_length(uint32_t shape)
 {
-    return shape >> OURIB_SHAPE_LENGTH_SHIFT;
+    return shape % (1U << OURIB_SHAPE_KIND_SHIFT) >> OURIB_SHAPE_LENGTH_SHIFT;
+}
+
+/* Whether it is a message, not urgent, of at most `length` bytes. */
+static inline bool ourib_shape_is_plain(uint32_t shape, uint32_t length)
+{
+    return shape <= ourib_shape(OURIB_KIND_MESSAGE, UINT8_MAX, length);
 }
 
 /* A receiver may overwrite its message and what follows, up to the next multiple of this: ob1 of

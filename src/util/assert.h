@@ -21,4 +21,12 @@
 
 OURIB_COLD _Noreturn void ourib_assert_fail(const char *condition, const char *file, int line);
 
+/* An assertion that the optimiser may rely on. */
+#define OURIB_ASSUME(condition)                                                                    \
+    do {                                                                                           \
+        OURIB_ASSERT(condition);                                                                   \
+        if (!(condition))                                                                          \
+            __builtin_unreachable();                                                               \
+    } while (0)
+
 #endif

@@ -11,8 +11,10 @@
 #define OURIB_ALMOST_ALWAYS(condition) __builtin_expect_with_probability(!!(condition), 1, 0.999)
 #define OURIB_INLINE                   static inline __attribute__((always_inline))
 #define OURIB_NOINLINE                 __attribute__((noinline))
-#define OURIB_COLD                     __attribute__((cold))
-#define OURIB_PRINTF(spec, first)      __attribute__((format(printf, spec, first)))
+/* The same, and its arguments stay where they are, so that a jump to it costs nothing. */
+#define OURIB_NOCLONE             __attribute__((noinline, noclone))
+#define OURIB_COLD                __attribute__((cold))
+#define OURIB_PRINTF(spec, first) __attribute__((format(printf, spec, first)))
 
 #define OURIB_CACHE_LINE 64
 

@@ -24,7 +24,7 @@ static const struct ourib_port_address contact = {
     .limits = {IBV_MTU_1024, 16, 4},
 };
 static const char record[] =
-    "OURB\2\2n1\1"
+    "OURB\3\2n1\1"
     "\x08\x07\x06\x05\x04\x03\x02\x01"
     "\x08mlx5_0:1\1\0\3\x10\4\x09\xa0\x86\1\0\2\1\4\x08\x81\xef\xcd\xab\1\1\x09\x82\3\2\1"
     "\0\0\0\0\0\0\0\0\0\0\xff\xff\xc0\0\2\1\x78\4\x34\x12";
@@ -90,7 +90,7 @@ static void another_wire_version_is_named_with_ours(void **unused)
     (void)unused;
     static const char later[] = "OURB\x09\5node7 and what a later version puts here";
     assert_int_equal(refusal_of(later, sizeof later), OURIB_ERR_UNSUPPORTED);
-    assert_mentions(error.text, "node7 speaks wire version 9 and this one speaks version 2");
+    assert_mentions(error.text, "node7 speaks wire version 9 and this one speaks version 3");
 }
 
 static void a_host_without_a_port_says_why(void **unused)
@@ -119,7 +119,7 @@ static const struct ourib_message request = {
 static void a_request_has_fixed_bytes_that_fit_rdmacm(void **unused)
 {
     (void)unused;
-    static const char expected[] = "oC\2\x08\x07\x06\x05\x04\x03\x02\x01\x21"
+    static const char expected[] = "oC\3\x08\x07\x06\x05\x04\x03\x02\x01\x21"
                                    "\1\0\0\0\2\0\0\0\3\0\0\0\4\0\0\0\xd2\5\0\0\0\4\6\7"
                                    "an offer of 20 bytes";
     uint8_t bytes[OURIB_MESSAGE_SIZE];

@@ -112,7 +112,7 @@ static void another_wire_version_gets_one_message(void **unused)
     send_bytes(bytes, size);
     expect_only_drops(2);
     assert_int_equal(nodes[1].warnings, 1);
-    assert_mentions(nodes[1].warning, "wire version 9 and ourib here speaks version 2");
+    assert_mentions(nodes[1].warning, "wire version 9 and ourib here speaks version 3");
 }
 
 /* As with an address left over from an earlier job. */

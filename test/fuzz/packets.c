@@ -137,7 +137,8 @@ static void write_ring(struct run *run, bool raw)
     take(&run->input, header + 1, length);
     if (raw)
         return;
-    ourib_ring_seal(&run->writer, header, ourib_ring_padded_of(header->shape));
+    ourib_ring_seal(&run->writer, header, OURIB_HEADER_SIZE + length,
+                    ourib_ring_padded_of(header->shape));
     ourib_ring_release(&run->writer, run->writer.claimed);
     ourib_ring_claim(&run->writer, ourib_ring_padded_of(header->shape));
 }

@@ -20,6 +20,7 @@ void ourib_channel_init(struct ourib_channel *channel, struct ourib_engine *engi
         .quiet = true,
         .window = {.expected = from.expected,
                    .delivered = from.expected,
+                   .owed_from = from.expected,
                    .promised = from.expected},
         .status.departed = from.departed,
         .ops.progress = start,

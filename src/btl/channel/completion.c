@@ -2,6 +2,7 @@
 #include "btl/channel/completion.h"
 
 #include "btl/channel/receive.h"
+#include "btl/channel/send.h"
 #include "btl/conn/post.h"
 #include "btl/conn/receives.h"
 #include "btl/conn/setup.h"
@@ -50,6 +51,8 @@ OURIB_INLINE struct ourib_op *take_send(struct ourib_conn *conn, uint64_t id)
     if (op) {
         ourib_channel_note_progress(channel);
         ourib_channel_close_op(channel);
+    } else {
+        ourib_send_note_room(channel);
     }
     return op;
 }

@@ -25,7 +25,7 @@ OURIB_INLINE void hand_over(struct ourib_channel *channel, uint8_t tag, void *da
 {
     const struct ourib_async_user *user = &channel->engine->async_user;
     if (!in_service) {
-        ourib_deliver_upcall(channel, NULL, tag, data, length, threaded);
+        ourib_deliver_upcall(channel->engine, channel, NULL, tag, data, length, threaded);
         return;
     }
     ourib_channel_unlock(channel);
@@ -117,9 +117,9 @@ OURIB_INLINE void deliver_packet(struct ourib_channel *channel, struct ourib_hea
     ourib_recv_window_advance(&channel->window);
     if (in_service)
         deliver_any(channel, payload, shape, true);
-    else if (OURIB_LIKELY(!(shape & (OURIB_SHAPE_KIND_MASK | OURIB_SHAPE_URGENT))))
-        ourib_deliver_upcall(channel, NULL, (uint8_t)shape, payload, ourib_shape_length(shape),
-                             threaded);
+    else if (OURIB_LIKELY(ourib_shape_is_plain(shape, OURIB_LONGEST_MESSAGE)))
+        ourib_deliver_upcall(channel->engine, channel, NULL, (uint8_t)shape, payload,
+                             ourib_shape_length(shape), threaded);
     else
         deliver_unusual(channel, payload, shape);
 }

@@ -18,17 +18,19 @@ int ourib_deliver_in_service(struct ourib_channel *channel);
 /* The slow half of ourib_deliver_settle. */
 void ourib_deliver_acknowledge(struct ourib_channel *channel);
 
-/* `deliver` is the engine's, named so that it can be inlined; or NULL. */
-OURIB_INLINE void ourib_deliver_upcall(struct ourib_channel *channel,
+/* `engine` is the channel's, and `deliver` the engine's or NULL; both may be constants. */
+OURIB_INLINE void ourib_deliver_upcall(struct ourib_engine *engine, struct ourib_channel *channel,
                                        ourib_deliver_upcall_fn *deliver, uint8_t tag, void *data,
                                        uint32_t length, bool threaded)
 {
-    const struct ourib_upcalls *upcalls = &channel->engine->upcalls;
-    ourib_channel_leave(channel, threaded);
+    const struct ourib_upcalls *upcalls = &engine->upcalls;
+    ourib_lock_drop(&channel->lock, threaded);
+    ourib_lane_leave(&engine->lane, threaded);
     OURIB_ASSERT(!ourib_holds_any_lock());
-    OURIB_ASSERT(channel->engine->lane.id == OURIB_LANE_SERVICE || !ourib_thread_is_service());
+    OURIB_ASSERT(engine->lane.id == OURIB_LANE_SERVICE || !ourib_thread_is_service());
     (deliver ? deliver : upcalls->deliver)(channel->peer, tag, data, length, upcalls->context);
-    ourib_channel_enter(channel, threaded);
+    ourib_lane_enter(&engine->lane, threaded);
+    ourib_lock_take(&channel->lock, threaded);
 }
 
 /* An inner delivery leaves this to the outer one, whose packet is still in use. */
@@ -41,9 +43,9 @@ OURIB_INLINE void ourib_deliver_settle(struct ourib_channel *channel, uint32_t e
 
 /* ourib_deliver for the ring's next packet alone, which is a plain message of `padded` bytes. False
  * if that needs more care. */
-OURIB_INLINE bool ourib_deliver_plain(struct ourib_channel *channel, uint32_t shape,
-                                      uint32_t padded, ourib_deliver_upcall_fn *deliver,
-                                      bool threaded)
+OURIB_INLINE bool ourib_deliver_plain(struct ourib_engine *engine, struct ourib_channel *channel,
+                                      uint32_t shape, uint32_t padded,
+                                      ourib_deliver_upcall_fn *deliver, bool threaded)
 {
     struct ourib_ring_reader *ring = &channel->ring;
     struct ourib_header *header = ring->next;
@@ -64,8 +66,8 @@ OURIB_INLINE bool ourib_deliver_plain(struct ourib_channel *channel, uint32_t sh
         channel->delivery.thread = pthread_self();
     ourib_burst_interrupt(&channel->backlog);
     ourib_recv_window_advance(&channel->window);
-    ourib_deliver_upcall(channel, deliver, (uint8_t)shape, header + 1, ourib_shape_length(shape),
-                         threaded);
+    ourib_deliver_upcall(engine, channel, deliver, (uint8_t)shape, header + 1,
+                         ourib_shape_length(shape), threaded);
     ourib_ring_clear(ring, header, padded);
     channel->delivery.depth = 0;
     ourib_deliver_settle(channel, padded / OURIB_OWED_BYTES);

@@ -69,7 +69,7 @@ static OURIB_NOINLINE int serve_ready(struct ourib_engine *engine)
 static OURIB_NOINLINE int poll_rings(struct ourib_engine *engine, struct ourib_channel *held)
 {
     const bool threaded = ourib_engine_is_threaded(engine);
-    int count = ourib_deliver(held);
+    int count = held->window.first || ourib_ring_is_pending(&held->ring) ? ourib_deliver(held) : 0;
     ourib_lock_drop(&held->lock, threaded);
     _Atomic(struct ourib_channel *) *slot = engine->rings;
     for (struct ourib_channel *channel;

@@ -50,9 +50,8 @@ OURIB_INLINE int ourib_progress_plain(struct ourib_engine *engine, struct ourib_
                                       struct ourib_progress_variant variant)
 {
     enum { MOST_IN_A_ROW = 32 };
-    if (OURIB_UNLIKELY(
-            padded > OURIB_RING_LONGEST_PACKET ||
-            !ourib_deliver_plain(channel, shape, padded, variant.deliver, variant.threaded)))
+    if (OURIB_UNLIKELY(!ourib_deliver_plain(engine, channel, shape, padded, variant.deliver,
+                                            variant.threaded)))
         return variant.finish(engine, channel, 0);
     if (OURIB_UNLIKELY(channel->window.expected % MOST_IN_A_ROW == 0 || channel->window.first ||
                        ourib_engine_ready_count(engine)))
@@ -66,7 +65,10 @@ OURIB_INLINE int ourib_progress_start(struct ourib_engine *engine,
                                       struct ourib_progress_variant variant,
                                       int (*longer)(struct ourib_channel *channel, uint32_t shape))
 {
-    enum { LONGEST_IN_UNIT = OURIB_RING_UNIT - OURIB_HEADER_SIZE - 1 };
+    enum {
+        IN_UNIT = OURIB_RING_UNIT - OURIB_HEADER_SIZE - 1,
+        IN_RING = OURIB_RING_LONGEST_PACKET - OURIB_HEADER_SIZE - 1,
+    };
     ourib_lane_enter(&engine->lane, variant.threaded);
     _Atomic(struct ourib_channel *) *slot = engine->rings;
     for (struct ourib_channel *channel;
@@ -74,11 +76,10 @@ OURIB_INLINE int ourib_progress_start(struct ourib_engine *engine,
         if (!ourib_progress_take_ring(channel, variant.threaded))
             continue;
         const uint32_t shape = ourib_ring_shape(&channel->ring);
-        if (OURIB_UNLIKELY(shape & (OURIB_SHAPE_KIND_MASK | OURIB_SHAPE_URGENT)))
-            return variant.finish(engine, channel, 0);
-        if (OURIB_UNLIKELY(shape > ourib_shape(OURIB_KIND_MESSAGE, UINT8_MAX, LONGEST_IN_UNIT)))
-            return longer(channel, shape);
-        return ourib_progress_plain(engine, channel, shape, OURIB_RING_UNIT, variant);
+        if (OURIB_LIKELY(ourib_shape_is_plain(shape, IN_UNIT)))
+            return ourib_progress_plain(engine, channel, shape, OURIB_RING_UNIT, variant);
+        return ourib_shape_is_plain(shape, IN_RING) ? longer(channel, shape)
+                                                    : variant.finish(engine, channel, 0);
     }
     return variant.finish(engine, NULL, 0);
 }
@@ -88,7 +89,9 @@ OURIB_INLINE int ourib_progress_start(struct ourib_engine *engine,
 #define OURIB_PROGRESS_DEFINE(name, ...)                                                           \
     static OURIB_NOINLINE int name##_longer(struct ourib_channel *channel, uint32_t shape)         \
     {                                                                                              \
-        return ourib_progress_plain(channel->engine, channel, shape, ourib_ring_padded_of(shape),  \
+        const uint32_t padded = ourib_ring_padded_of(shape);                                       \
+        OURIB_ASSUME(padded != OURIB_RING_UNIT);                                                   \
+        return ourib_progress_plain(channel->engine, channel, shape, padded,                       \
                                     (struct ourib_progress_variant){__VA_ARGS__});                 \
     }                                                                                              \
     static inline int name(struct ourib_engine *engine)                                            \

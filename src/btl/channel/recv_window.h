@@ -13,7 +13,8 @@ struct ourib_recv_window {
     uint32_t expected;  /* the next to be handed to the user */
     uint32_t delivered; /* the acknowledgement that we may send */
     uint32_t promised;  /* all before this have arrived, and the peer has been told so */
-    uint32_t owed;
+    uint32_t
+        owed_from; /* as far before `delivered` as what the peer has yet to be told of weighs */
     struct ourib_recv_buf *first, *last; /* by sequence */
 };
 
@@ -92,24 +93,29 @@ OURIB_INLINE void ourib_recv_window_advance(struct ourib_recv_window *window)
     window->expected++;
 }
 
+OURIB_INLINE uint32_t ourib_recv_window_owed(const struct ourib_recv_window *window)
+{
+    return window->delivered - window->owed_from;
+}
+
 /* The user is done with all that it was handed, which weighs `extra` more than its count. Returns
  * whether to acknowledge now. */
 OURIB_INLINE bool ourib_recv_window_settle(struct ourib_recv_window *window, uint32_t extra)
 {
-    window->owed += window->expected - window->delivered + extra;
+    window->owed_from -= extra;
     window->delivered = window->expected;
-    return window->owed >= OURIB_OWED_LIMIT;
+    return ourib_recv_window_owed(window) >= OURIB_OWED_LIMIT;
 }
 
 static inline void ourib_recv_window_hurry(struct ourib_recv_window *window)
 {
-    window->owed += OURIB_OWED_LIMIT;
+    window->owed_from -= OURIB_OWED_LIMIT;
 }
 
 /* The acknowledgement, as on the wire, for a packet that is being posted. */
 OURIB_INLINE uint32_t ourib_recv_window_acknowledge(struct ourib_recv_window *window)
 {
-    window->owed = 0;
+    window->owed_from = window->delivered;
     return htole32(window->delivered);
 }
 

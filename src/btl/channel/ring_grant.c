@@ -94,7 +94,7 @@ void ourib_ring_describe(const struct ourib_conn *conn, struct ourib_ctrl *ctrl)
     ctrl->ring_address = htole64((uintptr_t)ring->block.bytes);
     ctrl->ring_key = htole32(ring->block.mr->rkey);
     ctrl->ring_size = htole32(channel->engine->lane.sizing.ring_size);
-    if (ring->check == OURIB_CHECK_STAMP)
+    if (ring->check.by_stamp)
         ctrl->flags |= htole32(OURIB_CTRL_IN_ORDER);
 }
 

@@ -9,7 +9,7 @@ struct ourib_ring_reader {
     struct ourib_header *next; /* never NULL: without a ring, it points to zeros */
     unsigned char *end;        /* a packet that reaches this is the last of its lap */
     uint32_t size;
-    uint8_t check; /* an enum ourib_ring_check */
+    struct ourib_ring_check check;
     struct ourib_block block;
 };
 
@@ -54,11 +54,11 @@ OURIB_INLINE bool ourib_ring_is_whole(const struct ourib_ring_reader *ring, uint
 {
     const struct ourib_header *header = ring->next;
     ourib_device_read_fence();
-    if (OURIB_LIKELY(ring->check == OURIB_CHECK_COUNT_AVX2)
-            ? header->prefix != ourib_ring_seal_of(header, padded, true)
-        : ring->check == OURIB_CHECK_STAMP
-            ? !*(const unsigned char *)((uintptr_t)header + padded - 1)
-            : header->prefix != ourib_ring_seal_of(header, padded, false))
+    const uint32_t stamp =
+        ourib_ring_stamp_offset(OURIB_HEADER_SIZE + ourib_shape_length(shape), padded);
+    if (OURIB_LIKELY(ring->check.by_stamp)
+            ? !*(const unsigned char *)((uintptr_t)header + stamp)
+            : header->prefix != ourib_ring_seal_of(header, padded, ring->check.avx2))
         return false;
     /* Pairs with the adapter's write: nothing below is read before the check above. */
     ourib_device_read_fence();
@@ -77,7 +77,7 @@ OURIB_INLINE void ourib_ring_advance(struct ourib_ring_reader *ring, void *packe
 OURIB_INLINE void ourib_ring_clear(const struct ourib_ring_reader *ring, void *packet,
                                    uint32_t padded)
 {
-    ourib_ring_zero(packet, padded, ring->check == OURIB_CHECK_COUNT_AVX2);
+    ourib_ring_zero(packet, padded, ring->check.avx2);
 }
 
 static inline bool ourib_ring_holds_packet(const struct ourib_ring_reader *ring)

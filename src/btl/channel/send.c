@@ -21,21 +21,16 @@ bool ourib_send_reopen(struct ourib_channel *channel)
     struct ourib_conn *conn = channel->conn;
     ourib_send_queue_allow(&conn->sq, 0);
     const unsigned longest = conn->sq.max_inline;
-    const unsigned bound =
-        conn->ring.check == OURIB_CHECK_STAMP ? longest - longest % OURIB_RING_UNIT : longest + 1;
     const bool short_sends =
         conn->ring.size && longest >= OURIB_RING_UNIT && ourib_unacked_use_slots(&channel->unacked);
     channel->send_mode =
-        short_sends ? (uint16_t)OURIB_MIN(bound, OURIB_SLOT_SIZE) : OURIB_SEND_OPEN;
+        short_sends ? (uint16_t)OURIB_MIN(longest, OURIB_SLOT_SIZE) : OURIB_SEND_OPEN;
     return true;
 }
 
 /* One count stands for the room in the ring, in the window and in the send queue. */
-bool ourib_send_renew(struct ourib_channel *channel, size_t size)
+void ourib_send_count_room(struct ourib_channel *channel)
 {
-    if ((channel->send_mode == OURIB_SEND_UNKNOWN && !ourib_send_reopen(channel)) ||
-        size >= channel->send_mode)
-        return false;
     struct ourib_conn *conn = channel->conn;
     ourib_unacked_release_ring(&channel->unacked, conn);
     const uint32_t slots = OURIB_MAX(ourib_send_queue_room(&conn->sq), OURIB_CONN_RESERVE);
@@ -43,6 +38,14 @@ bool ourib_send_renew(struct ourib_channel *channel, size_t size)
                                        OURIB_WINDOW - ourib_unacked_count(&channel->unacked));
     ourib_send_queue_allow(
         &conn->sq, OURIB_MIN(packets, (ourib_ring_room(&conn->ring) - 1) / OURIB_SLOT_SIZE));
+}
+
+bool ourib_send_renew(struct ourib_channel *channel, size_t size)
+{
+    if ((channel->send_mode == OURIB_SEND_UNKNOWN && !ourib_send_reopen(channel)) ||
+        size >= channel->send_mode)
+        return false;
+    ourib_send_count_room(channel);
     return ourib_send_short_try(channel, size);
 }
 

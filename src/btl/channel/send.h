@@ -28,6 +28,7 @@ struct ourib_packet *ourib_send_prepare_held(struct ourib_channel *channel, uint
 bool ourib_send_submit_held(struct ourib_channel *channel, struct ourib_send *send, unsigned flags);
 
 /* The slow halves of the functions below. */
+void ourib_send_count_room(struct ourib_channel *channel);
 bool ourib_send_reopen(struct ourib_channel *channel);
 bool ourib_send_renew(struct ourib_channel *channel, size_t size);
 struct ourib_packet *ourib_send_take_direct(struct ourib_conn *conn, uint32_t size,
@@ -55,11 +56,18 @@ OURIB_INLINE bool ourib_send_short_reserve(struct ourib_channel *channel, size_t
            (ourib_send_short_try(channel, size) || ourib_send_renew(channel, size));
 }
 
+/* The send queue has drained. Counting the room now spares a later send its slow path. */
+OURIB_INLINE void ourib_send_note_room(struct ourib_channel *channel)
+{
+    if (channel->send_mode > OURIB_SEND_OPEN)
+        ourib_send_count_room(channel);
+}
+
 /* `padded` is the packet's size in a ring. */
 OURIB_INLINE struct ourib_slot *ourib_send_short_slot(const struct ourib_channel *channel,
                                                       size_t padded)
 {
-    struct ourib_slot *slot = ourib_unacked_slot(&channel->unacked);
+    struct ourib_slot *slot = ourib_unacked_slot(&channel->unacked, channel->conn);
     if (padded != OURIB_RING_UNIT)
         memset((char *)slot + padded - OURIB_RING_UNIT, 0, OURIB_RING_UNIT);
     return slot;
@@ -73,7 +81,7 @@ OURIB_INLINE void ourib_send_short_commit(struct ourib_channel *channel, struct 
                  !ourib_channel_has_failed(channel) && !channel->unacked.to_replay &&
                  ourib_backlog_is_empty(&channel->backlog) &&
                  ourib_transmit_has_room(channel, conn));
-    slot->header.sequence = ourib_unacked_append_slot(&channel->unacked, conn);
+    ourib_unacked_append_slot(&channel->unacked);
     slot->header.shape = htole32(ourib_shape(OURIB_KIND_MESSAGE, tag, length));
     slot->header.acknowledged = ourib_recv_window_acknowledge(&channel->window);
     channel->counts.ring_sends++;

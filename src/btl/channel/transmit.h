@@ -56,7 +56,7 @@ OURIB_INLINE void ourib_transmit_direct(struct ourib_channel *channel, struct ou
     packet->header.shape = htole32(shape);
     if (OURIB_LIKELY(by_ring)) {
         channel->counts.ring_sends += messages;
-        ourib_conn_write_ring(conn, packet, ourib_ring_padded(size));
+        ourib_conn_write_ring(conn, packet, size);
     } else {
         channel->counts.channel_sends += messages;
         ourib_conn_send(conn, packet, size);

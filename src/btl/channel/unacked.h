@@ -76,27 +76,32 @@ OURIB_INLINE uint32_t ourib_unacked_append(struct ourib_unacked *unacked,
     return htole32(unacked->next_sequence++);
 }
 
-/* For the next message. */
-OURIB_INLINE struct ourib_slot *ourib_unacked_slot(const struct ourib_unacked *unacked)
+/* For the next message, which is to go on `conn`. Its header gets its sequence number. */
+OURIB_INLINE struct ourib_slot *ourib_unacked_slot(const struct ourib_unacked *unacked,
+                                                   const struct ourib_conn *conn)
 {
-    return &unacked->shorts->slots[unacked->next_sequence % OURIB_WINDOW];
+    const uint32_t sequence = unacked->next_sequence;
+    struct ourib_slots *shorts = unacked->shorts;
+    struct ourib_slot *slot = &shorts->slots[sequence % OURIB_WINDOW];
+    OURIB_ASSERT(ourib_unacked_count(unacked) < OURIB_WINDOW);
+    shorts->ring_claimed[sequence % OURIB_WINDOW] = conn->ring.claimed;
+    slot->header.sequence = htole32(sequence);
+    return slot;
 }
 
 /* As ourib_unacked_append, for the message in that slot. */
-OURIB_INLINE uint32_t ourib_unacked_append_slot(struct ourib_unacked *unacked,
-                                                const struct ourib_conn *conn)
+OURIB_INLINE void ourib_unacked_append_slot(struct ourib_unacked *unacked)
 {
-    unacked->shorts->ring_claimed[unacked->next_sequence % OURIB_WINDOW] = conn->ring.claimed;
-    OURIB_ASSERT(ourib_unacked_count(unacked) < OURIB_WINDOW);
-    return htole32(unacked->next_sequence++);
+    unacked->next_sequence++;
 }
 
 /* ourib_unacked_release, for when all are in slots; their part of the ring is released later. False
  * if that is not so, or the acknowledgement is old or false. */
 OURIB_INLINE bool ourib_unacked_release_slots(struct ourib_unacked *unacked, uint32_t acknowledged)
 {
-    if (OURIB_UNLIKELY(unacked->first ||
-                       unacked->next_sequence - acknowledged > ourib_unacked_count(unacked)))
+    if (OURIB_UNLIKELY(unacked->first) ||
+        (OURIB_UNLIKELY(acknowledged != unacked->next_sequence) &&
+         unacked->next_sequence - acknowledged > ourib_unacked_count(unacked)))
         return false;
     unacked->acknowledged = acknowledged;
     return true;

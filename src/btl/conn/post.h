@@ -161,10 +161,11 @@ OURIB_INLINE void ourib_conn_send(struct ourib_conn *conn, struct ourib_packet *
 }
 
 OURIB_INLINE void ourib_conn_write_ring(struct ourib_conn *conn, struct ourib_packet *packet,
-                                        uint32_t padded)
+                                        uint32_t size)
 {
+    const uint32_t padded = ourib_ring_padded(size);
     OURIB_ASSERT(conn->state == OURIB_CONN_UP);
-    ourib_ring_seal(&conn->ring, &packet->header, padded);
+    ourib_ring_seal(&conn->ring, &packet->header, size, padded);
     (void)ourib_send_queue_charge(&conn->sq, padded / OURIB_RING_UNIT);
     conn->bytes += padded;
     const struct ibv_sge bytes = {(uintptr_t)&packet->header, padded, packet->pool->key};
@@ -173,15 +174,14 @@ OURIB_INLINE void ourib_conn_write_ring(struct ourib_conn *conn, struct ourib_pa
 }
 
 /* The same for a short send, which has been charged for. Beyond one unit its padding is zero, and
- * need not be sent unless it ends in a stamp. */
+ * is not sent. */
 OURIB_INLINE void ourib_conn_write_ring_inline(struct ourib_conn *conn, struct ourib_header *header,
                                                uint32_t size, uint32_t padded)
 {
-    const bool whole = padded == OURIB_RING_UNIT || conn->ring.check == OURIB_CHECK_STAMP;
-    const struct ibv_sge bytes = {(uintptr_t)header, whole ? padded : size, 0};
+    const struct ibv_sge bytes = {(uintptr_t)header, ourib_ring_stamp_offset(size, padded) + 1, 0};
     OURIB_ASSERT(conn->state == OURIB_CONN_UP && conn->sq.max_inline >= bytes.length);
     conn->bytes += padded;
-    ourib_ring_seal(&conn->ring, header, padded);
+    ourib_ring_seal(&conn->ring, header, size, padded);
     ourib_conn_check_post(
         conn, ourib_send_queue_write(&conn->sq, bytes, &conn->ring, padded, IBV_SEND_INLINE));
 }

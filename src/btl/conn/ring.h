@@ -5,7 +5,7 @@
  * Verbs promises no order in which bytes land, so a packet's seal is the complement of the count of
  * its non-zero bytes (a Berger code). Bytes that have not landed are zero, which can only lower the
  * seal or the count; the two therefore match exactly when the packet is whole. On a device that
- * places bytes in order, a stamp in the last byte does instead. */
+ * places bytes in order, a stamp behind the packet does instead. */
 #ifndef OURIB_BTL_CONN_RING_H
 #define OURIB_BTL_CONN_RING_H
 
@@ -15,22 +15,23 @@
 _Static_assert(offsetof(struct ourib_packet, header) + OURIB_RING_UNIT <= OURIB_BUFFER_OVERHEAD,
                "a buffer's stride holds its bookkeeping and a ring's padding");
 
-/* How the reader tells that a packet is whole. The first two differ only in speed. */
-enum ourib_ring_check { OURIB_CHECK_COUNT_AVX2, OURIB_CHECK_COUNT, OURIB_CHECK_STAMP };
+/* How the reader tells that a packet is whole. */
+struct ourib_ring_check {
+    bool by_stamp;
+    bool avx2; /* this end's processor has it, which changes only the speed */
+};
 
-static inline uint8_t ourib_ring_check_for(bool in_order)
+static inline struct ourib_ring_check ourib_ring_check_for(bool in_order)
 {
-    if (in_order)
-        return OURIB_CHECK_STAMP;
-    return ourib_has_avx2() ? OURIB_CHECK_COUNT_AVX2 : OURIB_CHECK_COUNT;
+    return (struct ourib_ring_check){in_order, ourib_has_avx2()};
 }
 
 struct ourib_ring_writer {
     uint64_t address;
     uint32_t size, mask;        /* 0 without a ring */
     uint32_t claimed, released; /* bytes so far; the second may lag behind the reader */
-    uint8_t check;              /* an enum ourib_ring_check */
-    uint16_t grant;             /* the last of the reader's that it has obeyed */
+    struct ourib_ring_check check;
+    uint16_t grant; /* the last of the reader's that it has obeyed */
 };
 
 /* Bytes in the ring for a packet of `size`; at least one is padding, for the stamp. */
@@ -61,17 +62,21 @@ OURIB_INLINE uint32_t ourib_ring_seal_of(const struct ourib_header *header, uint
     return htole32(~ourib_ring_scan(header, padded, avx2));
 }
 
-/* The packet is final up to `padded` bytes. */
-OURIB_INLINE void ourib_ring_seal(const struct ourib_ring_writer *ring, struct ourib_header *header,
-                                  uint32_t padded)
+/* The stamp is the last byte that has to be written. A packet of one unit is written whole. */
+OURIB_INLINE uint32_t ourib_ring_stamp_offset(uint32_t size, uint32_t padded)
 {
-    if (OURIB_LIKELY(ring->check == OURIB_CHECK_COUNT_AVX2)) {
-        header->prefix = ourib_ring_seal_of(header, padded, true);
-    } else if (ring->check == OURIB_CHECK_STAMP) {
+    return padded == OURIB_RING_UNIT ? OURIB_RING_UNIT - 1 : size;
+}
+
+/* The packet, of `size` bytes, is final up to `padded`. */
+OURIB_INLINE void ourib_ring_seal(const struct ourib_ring_writer *ring, struct ourib_header *header,
+                                  uint32_t size, uint32_t padded)
+{
+    if (OURIB_LIKELY(ring->check.by_stamp)) {
         header->prefix = UINT32_MAX;
-        *(unsigned char *)((uintptr_t)header + padded - 1) = 1;
+        *(unsigned char *)((uintptr_t)header + ourib_ring_stamp_offset(size, padded)) = 1;
     } else {
-        header->prefix = ourib_ring_seal_of(header, padded, false);
+        header->prefix = ourib_ring_seal_of(header, padded, ring->check.avx2);
     }
 }
 

@@ -26,11 +26,9 @@ int ourib_send_queue_rdma_classic(struct ourib_send_queue *queue, const struct o
                                   unsigned flags)
 {
     struct ibv_sge local = rdma->local;
-    struct ibv_send_wr *refused, request = {.wr_id = queue->last_id,
-                                            .sg_list = &local,
-                                            .num_sge = 1,
-                                            .opcode = rdma->opcode,
-                                            .send_flags = flags};
+    struct ibv_send_wr *refused,
+        request = {.sg_list = &local, .num_sge = 1, .opcode = rdma->opcode};
+    ourib_send_queue_take_slot(queue, &request.wr_id, &request.send_flags, flags);
     if (rdma->opcode == IBV_WR_RDMA_READ || rdma->opcode == IBV_WR_RDMA_WRITE) {
         request.wr.rdma.remote_addr = rdma->remote;
         request.wr.rdma.rkey = rdma->remote_key;

@@ -77,12 +77,19 @@ OURIB_INLINE void ourib_send_queue_complete(struct ourib_send_queue *queue, uint
     OURIB_ASSERT(ourib_send_queue_room(queue) <= queue->depth);
 }
 
-/* Takes the next slot. Returns `flags`, signalled if it is that slot's turn. */
-OURIB_INLINE unsigned ourib_send_queue_take_slot(struct ourib_send_queue *queue, unsigned flags)
+/* Takes the next slot for a request, which is signalled if it is that slot's turn. */
+OURIB_INLINE void ourib_send_queue_take_slot(struct ourib_send_queue *queue, uint64_t *request_id,
+                                             unsigned *request_flags, unsigned flags)
 {
+    const uint64_t id = queue->last_id + OURIB_SEND_ID_STEP;
     OURIB_ASSERT(ourib_send_queue_has_room(queue, 1));
-    queue->last_id += OURIB_SEND_ID_STEP;
-    return (uint32_t)queue->last_id & queue->signal_mask ? flags : flags | IBV_SEND_SIGNALED;
+    queue->last_id = *request_id = id;
+    *request_flags = flags;
+    if (OURIB_UNLIKELY(!((uint32_t)id & queue->signal_mask))) {
+        /* Keeps the compiler from working this out for every request, in place of a branch. */
+        __atomic_signal_fence(__ATOMIC_SEQ_CST);
+        *request_flags = flags | IBV_SEND_SIGNALED;
+    }
 }
 
 /* Before a post, which takes as much room as `count` short sends. Returns whether they had it. */
@@ -96,24 +103,21 @@ OURIB_INLINE void ourib_send_queue_allow(struct ourib_send_queue *queue, uint32_
     queue->allowance = count;
 }
 
-/* A packet is posted in two steps, so that little must be kept across the provider's functions. */
-OURIB_INLINE void ourib_send_queue_start(struct ourib_send_queue *queue, unsigned flags)
+OURIB_INLINE void ourib_send_queue_start(struct ourib_send_queue *queue, struct ibv_qp_ex *qp,
+                                         unsigned flags)
 {
-    struct ibv_qp_ex *qp = queue->extended;
     /* Only the holder of the conn's lock posts, so these may be set ahead of the start. */
-    qp->wr_flags = ourib_send_queue_take_slot(queue, flags);
-    qp->wr_id = queue->last_id;
+    ourib_send_queue_take_slot(queue, &qp->wr_id, &qp->wr_flags, flags);
     ibv_wr_start(qp);
 }
 
-OURIB_INLINE int ourib_send_queue_end(struct ourib_send_queue *queue, struct ibv_sge bytes,
-                                      unsigned flags)
+OURIB_INLINE int ourib_send_queue_end(struct ibv_qp_ex *qp, struct ibv_sge bytes, unsigned flags)
 {
     if (flags & IBV_SEND_INLINE)
-        ibv_wr_set_inline_data(queue->extended, (void *)(uintptr_t)bytes.addr, bytes.length);
+        ibv_wr_set_inline_data(qp, (void *)(uintptr_t)bytes.addr, bytes.length);
     else
-        ibv_wr_set_sge(queue->extended, bytes.lkey, bytes.addr, bytes.length);
-    return ibv_wr_complete(queue->extended);
+        ibv_wr_set_sge(qp, bytes.lkey, bytes.addr, bytes.length);
+    return ibv_wr_complete(qp);
 }
 
 OURIB_INLINE int ourib_send_queue_post_classic(struct ourib_send_queue *queue,
@@ -121,8 +125,7 @@ OURIB_INLINE int ourib_send_queue_post_classic(struct ourib_send_queue *queue,
                                                unsigned flags)
 {
     struct ibv_send_wr *request = &queue->request;
-    request->send_flags = ourib_send_queue_take_slot(queue, flags);
-    request->wr_id = queue->last_id;
+    ourib_send_queue_take_slot(queue, &request->wr_id, &request->send_flags, flags);
     request->opcode = opcode;
     queue->gather.addr = bytes.addr;
     queue->gather.length = bytes.length;
@@ -134,12 +137,13 @@ OURIB_INLINE int ourib_send_queue_post_classic(struct ourib_send_queue *queue,
 OURIB_INLINE int ourib_send_queue_send(struct ourib_send_queue *queue, struct ibv_sge bytes,
                                        unsigned flags)
 {
+    struct ibv_qp_ex *qp = queue->extended;
     (void)ourib_send_queue_charge(queue, 1);
-    if (!queue->extended)
+    if (!qp)
         return ourib_send_queue_post_classic(queue, IBV_WR_SEND, bytes, flags);
-    ourib_send_queue_start(queue, flags);
-    ibv_wr_send(queue->extended);
-    return ourib_send_queue_end(queue, bytes, flags);
+    ourib_send_queue_start(queue, qp, flags);
+    ibv_wr_send(qp);
+    return ourib_send_queue_end(qp, bytes, flags);
 }
 
 OURIB_INLINE int ourib_send_queue_rdma(struct ourib_send_queue *queue, struct ourib_rdma rdma,
@@ -149,10 +153,9 @@ OURIB_INLINE int ourib_send_queue_rdma(struct ourib_send_queue *queue, struct ou
     (void)ourib_send_queue_charge(queue, 1);
     if (!qp) {
         const struct ourib_rdma copy = rdma; /* so that the other case can stay in registers */
-        return ourib_send_queue_rdma_classic(queue, &copy,
-                                             ourib_send_queue_take_slot(queue, flags));
+        return ourib_send_queue_rdma_classic(queue, &copy, flags);
     }
-    ourib_send_queue_start(queue, flags);
+    ourib_send_queue_start(queue, qp, flags);
     if (rdma.opcode == IBV_WR_RDMA_WRITE)
         ibv_wr_rdma_write(qp, rdma.remote_key, rdma.remote);
     else if (rdma.opcode == IBV_WR_RDMA_READ)
@@ -175,13 +178,14 @@ OURIB_INLINE int ourib_send_queue_write(struct ourib_send_queue *queue, struct i
                                         struct ourib_ring_writer *ring, uint32_t padded,
                                         unsigned flags)
 {
-    if (OURIB_UNLIKELY(!queue->extended)) {
+    struct ibv_qp_ex *qp = queue->extended;
+    if (OURIB_UNLIKELY(!qp)) {
         queue->request.wr.rdma.remote_addr = ourib_ring_claim(ring, padded);
         return ourib_send_queue_post_classic(queue, IBV_WR_RDMA_WRITE, bytes, flags);
     }
-    ourib_send_queue_start(queue, flags);
-    ibv_wr_rdma_write(queue->extended, queue->request.wr.rdma.rkey, ourib_ring_claim(ring, padded));
-    return ourib_send_queue_end(queue, bytes, flags);
+    ourib_send_queue_start(queue, qp, flags);
+    ibv_wr_rdma_write(qp, queue->request.wr.rdma.rkey, ourib_ring_claim(ring, padded));
+    return ourib_send_queue_end(qp, bytes, flags);
 }
 
 #endif

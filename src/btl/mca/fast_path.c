@@ -7,6 +7,7 @@
 enum {
     MATCH_HEADER = 14, /* ob1's, of a message that it sends eagerly */
     LONGEST_IN_UNIT = OURIB_RING_UNIT - OURIB_HEADER_SIZE - MATCH_HEADER - 1,
+    LONGEST_IN_SLOT = OURIB_SLOT_SIZE - OURIB_HEADER_SIZE - MATCH_HEADER - 1,
 };
 
 OURIB_INLINE struct ourib_engine *engine(void)
@@ -31,7 +32,7 @@ OURIB_INLINE void copy_into_unit(unsigned char *to, const unsigned char *from, s
         to[16] = from[16];
     } else if (size >= 4) {
         copy_ends(to, from, size, 4);
-    } else {
+    } else if (size) {
         copy_ends(to, from, size, 1);
         to[size / 2] = from[size / 2];
     }
@@ -62,9 +63,15 @@ OURIB_INLINE bool try_short(struct mca_btl_base_endpoint_t *endpoint,
     const size_t length = MATCH_HEADER + size,
                  padded = one_unit ? OURIB_RING_UNIT
                                    : ((OURIB_HEADER_SIZE + length) | (OURIB_RING_UNIT - 1)) + 1;
-    if (OURIB_UNLIKELY(!channel || (!threaded && ourib_thread_level_is_multiple()) ||
-                       (OURIB_LIKELY(size) && ourib_compat_needs_packing(convertor))))
+    const unsigned char *data = NULL;
+    OURIB_ASSUME(one_unit == (size <= LONGEST_IN_UNIT));
+    if (OURIB_UNLIKELY(!channel || (!threaded && ourib_thread_level_is_multiple())))
         return false;
+    if (OURIB_LIKELY(size)) {
+        if (OURIB_UNLIKELY(ourib_compat_needs_packing(convertor)))
+            return false;
+        data = ourib_messages_data(convertor);
+    }
     if (!threaded && OURIB_UNLIKELY(!ourib_biased_lock_try_enter(lane_lock))) {
         ourib_biased_lock_leave(lane_lock, false);
         return false;
@@ -74,12 +81,13 @@ OURIB_INLINE bool try_short(struct mca_btl_base_endpoint_t *endpoint,
     const bool has_room =
         ourib_send_short_try(channel, one_unit ? OURIB_RING_UNIT - 1 : OURIB_HEADER_SIZE + length);
     if (OURIB_LIKELY(has_room)) {
+        OURIB_ASSUME(padded <= OURIB_SLOT_SIZE && one_unit == (padded == OURIB_RING_UNIT));
         struct ourib_slot *slot = ourib_send_short_slot(channel, padded);
         memcpy(slot->payload, header, MATCH_HEADER);
-        if (!one_unit)
-            copy_into_slot(slot->payload + MATCH_HEADER, ourib_messages_data(convertor), size);
-        else if (OURIB_LIKELY(size))
-            copy_into_unit(slot->payload + MATCH_HEADER, ourib_messages_data(convertor), size);
+        if (one_unit)
+            copy_into_unit(slot->payload + MATCH_HEADER, data, size);
+        else
+            copy_into_slot(slot->payload + MATCH_HEADER, data, size);
         ourib_send_short_commit(channel, slot, tag, (uint32_t)length, (uint32_t)padded);
     }
     ourib_lock_drop(&channel->lock, threaded);
@@ -97,17 +105,26 @@ OURIB_INLINE bool try_short(struct mca_btl_base_endpoint_t *endpoint,
     &ourib_mca.module, endpoint, convertor, header, header_size, size, MCA_BTL_NO_ORDER, flags,    \
         tag, fallback
 
+/* Packets of more than one unit get a function of their own, since they need more registers. */
 #define DEFINE_SENDI(name, threaded)                                                               \
+    static OURIB_NOCLONE int name##_longer(SENDI_PARAMETERS)                                       \
+    {                                                                                              \
+        (void)module, (void)order;                                                                 \
+        return OURIB_LIKELY(header_size == MATCH_HEADER &&                                         \
+                            try_short(endpoint, convertor, header, size, tag, false, threaded))    \
+                   ? OPAL_SUCCESS                                                                  \
+                   : ourib_messages_send_now(SENDI_ARGUMENTS);                                     \
+    }                                                                                              \
     static int name(SENDI_PARAMETERS)                                                              \
     {                                                                                              \
         (void)module, (void)order;                                                                 \
-        if (OURIB_LIKELY(                                                                          \
-                header_size == MATCH_HEADER &&                                                     \
-                (OURIB_LIKELY(size <= LONGEST_IN_UNIT)                                             \
-                     ? try_short(endpoint, convertor, header, size, tag, true, threaded)           \
-                     : try_short(endpoint, convertor, header, size, tag, false, threaded))))       \
-            return OPAL_SUCCESS;                                                                   \
-        return ourib_messages_send_now(SENDI_ARGUMENTS);                                           \
+        if (OURIB_UNLIKELY(size > LONGEST_IN_UNIT))                                                \
+            return size <= LONGEST_IN_SLOT ? name##_longer(SENDI_ARGUMENTS)                        \
+                                           : ourib_messages_send_now(SENDI_ARGUMENTS);             \
+        return OURIB_LIKELY(header_size == MATCH_HEADER &&                                         \
+                            try_short(endpoint, convertor, header, size, tag, true, threaded))     \
+                   ? OPAL_SUCCESS                                                                  \
+                   : ourib_messages_send_now(SENDI_ARGUMENTS);                                     \
     }
 
 DEFINE_SENDI(sendi_single, false)

@@ -18,7 +18,7 @@ static bool has_something_due(const struct ourib_channel *channel)
     for (const struct ourib_conn *conn = channel->conns; conn; conn = conn->next)
         if (conn->state != OURIB_CONN_UP || conn->ctrl.due || conn->closing.wanted ||
             !ourib_list_empty(&conn->works.list) || channel->status.departed ||
-            channel->window.owed)
+            ourib_recv_window_owed(&channel->window))
             return true;
     return ourib_channel_has_work(channel);
 }

@@ -24,7 +24,7 @@ static bool close_channel(struct ourib_channel *channel, uint64_t now)
     uint64_t *linger_end = &ourib_record_of(channel)->linger_end;
     if (ourib_channel_has_failed(channel) || ourib_channel_is_to_self(channel))
         return true;
-    if (channel->window.owed && channel->conn)
+    if (ourib_recv_window_owed(&channel->window) && channel->conn)
         ourib_channel_want_ctrl(channel->conn, OURIB_DUE_COUNTS);
     bool closed = true;
     for (struct ourib_conn *conn = channel->conns; conn; conn = conn->next)

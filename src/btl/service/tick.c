@@ -34,7 +34,8 @@ bool ourib_tick_channel(struct ourib_tick *tick, struct ourib_channel *channel, 
         ourib_channel_progress_mark(channel) != tick->progress_mark)
         tick->moved_at = now;
     /* No reply has come to carry the acknowledgement. */
-    if (channel->window.owed && channel->conn && channel->window.delivered == tick->delivered)
+    if (ourib_recv_window_owed(&channel->window) && channel->conn &&
+        channel->window.delivered == tick->delivered)
         ourib_conn_want_ctrl(channel->conn, OURIB_DUE_COUNTS);
     tick->delivered = channel->window.delivered;
     ourib_burst_tick(&channel->backlog);

@@ -110,7 +110,8 @@ static void check_rings(struct ourib_service_context *context, struct ourib_engi
     struct ourib_channel *channel;
     for (unsigned i = 0; (channel = atomic_load(&engine->rings[i])); i++) {
         ourib_channel_lock(channel);
-        if (!channel->grant.conn || channel->window.owed || atomic_load(&engine->rings_wanted))
+        if (!channel->grant.conn || ourib_recv_window_owed(&channel->window) ||
+            atomic_load(&engine->rings_wanted))
             activate(context, channel);
         ourib_channel_unlock(channel);
     }

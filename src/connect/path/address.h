@@ -12,7 +12,7 @@
 #include "util/error.h"
 
 /* Covers the address, the connection messages and the datapath's packets. */
-enum { OURIB_WIRE_VERSION = 2 };
+enum { OURIB_WIRE_VERSION = 3 };
 
 struct ourib_name {
     uint32_t job, rank;

@@ -49,7 +49,7 @@ static void forge(struct ourib_channel *channel, const struct forgery *forgery)
         htole32(channel->window.delivered + forgery->acknowledged),
         htole32(ourib_shape(forgery->kind, 0, forgery->length + (uint32_t)forgery->claimed))};
     if (forgery->by_ring) {
-        ourib_conn_write_ring(conn, packet, ourib_ring_padded(size));
+        ourib_conn_write_ring(conn, packet, size);
         return;
     }
     const struct ibv_sge bytes = {(uintptr_t)header, size, packet->pool->key};

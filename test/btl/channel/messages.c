@@ -34,7 +34,7 @@ static void ring_packet_is_whole_only_when_it_is(void **state)
         const uint32_t length = random_below(&seed, 300), density = round % 3;
         const uint32_t padded = ourib_ring_padded(OURIB_HEADER_SIZE + length);
         /* The two ends need not have the same processor. */
-        const uint8_t checks[] = {ourib_ring_check_for(false), OURIB_CHECK_COUNT};
+        const struct ourib_ring_check checks[] = {ourib_ring_check_for(false), {0}};
         const struct ourib_ring_reader reader = {.next = (void *)landed,
                                                  .check = checks[round % 2]};
         uint32_t order[OURIB_RING_OVERHANG];
@@ -48,12 +48,36 @@ static void ring_packet_is_whole_only_when_it_is(void **state)
         }
         header->shape = htole32(ourib_shape(OURIB_KIND_MESSAGE, 0, length));
         ourib_ring_seal(&(struct ourib_ring_writer){.check = checks[round / 2 % 2]}, header,
-                        padded);
+                        OURIB_HEADER_SIZE + length, padded);
         for (uint32_t i = 0; i < padded; i++) {
             landed[order[i]] = sent[order[i]];
             const uint32_t shape = ourib_ring_shape(&reader);
             const bool whole = ourib_ring_is_whole(&reader, shape, ourib_ring_padded_of(shape));
             assert_int_equal(whole, memcmp(sent, landed, padded) == 0);
+        }
+        ourib_ring_clear(&reader, landed, padded);
+    }
+}
+
+/* Bytes land one at a time in order; the packet is whole once its stamp is there, and no sooner. */
+static void stamped_packet_is_whole_only_when_it_is(void **state)
+{
+    static _Alignas(16) unsigned char sent[OURIB_RING_OVERHANG], landed[OURIB_RING_OVERHANG];
+    const struct ourib_ring_check check = ourib_ring_check_for(true);
+    const struct ourib_ring_reader reader = {.next = (void *)landed, .check = check};
+    struct ourib_header *header = (void *)sent;
+    (void)state;
+    for (uint32_t length = 0; length < 1100; length++) {
+        const uint32_t size = OURIB_HEADER_SIZE + length, padded = ourib_ring_padded(size);
+        const uint32_t last = OURIB_MAX(size, OURIB_RING_UNIT - 1U);
+        memset(sent, 0xff, padded);
+        header->shape = htole32(ourib_shape(OURIB_KIND_MESSAGE, 1, length));
+        ourib_ring_seal(&(struct ourib_ring_writer){.check = check}, header, size, padded);
+        for (uint32_t i = 0; i <= last; i++) {
+            landed[i] = sent[i];
+            const uint32_t shape = ourib_ring_shape(&reader);
+            assert_int_equal(ourib_ring_is_whole(&reader, shape, ourib_ring_padded_of(shape)),
+                             i == last);
         }
         ourib_ring_clear(&reader, landed, padded);
     }
@@ -279,6 +303,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ring_packet_is_whole_only_when_it_is),
+        cmocka_unit_test(stamped_packet_is_whole_only_when_it_is),
         cmocka_unit_test(every_size_arrives_in_order),
         cmocka_unit_test(peers_with_other_buffer_sizes_exchange_parts),
         cmocka_unit_test(floods_starve_nobody),
