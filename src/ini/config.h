@@ -45,7 +45,8 @@ struct ourib_config {
     bool use_message_coalescing;
 
     bool use_rcache;
-    uint64_t rcache_size;     /* 0 leaves it to ourib */
+    uint64_t rcache_size; /* 0 leaves it to ourib */
+    uint64_t rcache_copy_limit;
     int rcache_watch;         /* OURIB_WATCH_* */
     int use_on_demand_paging; /* 0, 1 or OURIB_AUTO */
     int want_fork_support;    /* 0, 1 or OURIB_AUTO */

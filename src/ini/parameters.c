@@ -149,6 +149,10 @@ const struct ourib_parameter ourib_parameters[] = {
     {FIELD(UINT64, rcache_size), 4, "0",
      "Most memory that the registration cache keeps pinned; 0 leaves it to ourib",
      RANGE(SIZE, 0, INT64_C(1) << 50)},
+    {FIELD(UINT64, rcache_copy_limit), 5, "262144",
+     "Messages below this size are copied, not registered, while their buffers are not reused; 0 "
+     "always registers",
+     RANGE(SIZE, 0, INT64_C(1) << 50)},
     {FIELD(INT, rcache_watch), 4, "auto",
      "How the registration cache learns that a buffer's pages were replaced",
      WORDS(CHOICE, watch_words)},

@@ -30,6 +30,8 @@ static void unpin(struct ourib_entries *entries, struct ourib_entry *entry)
 {
     entries->pinned -= pinned_by(ourib_entry_region(entry));
     entries->count--;
+    if (entry->on_trial)
+        ourib_reuse_note_waste(&entries->reuse);
     ourib_list_remove(&entry->node);
     entries->unpin(entries->context, ourib_entry_region(entry));
     free(entry);
@@ -91,8 +93,11 @@ void ourib_entries_drop_contained(struct ourib_entries *entries, const struct ou
             continue;
         for (size_t rank = ourib_index_rank(index, outer->end - 1);
              rank > 0 && index->slots[rank - 1].start >= outer->start; rank--) {
-            if (index->slots[rank - 1].region->end <= outer->end)
-                retire(entries, index->slots[rank - 1].region, "merged");
+            struct ourib_region *inner = index->slots[rank - 1].region;
+            if (inner->end > outer->end)
+                continue;
+            ourib_entry_of(inner)->on_trial = false;
+            retire(entries, inner, "merged");
         }
     }
 }

@@ -7,6 +7,7 @@
 #include <stdbool.h>
 
 #include "mem/index.h"
+#include "mem/reuse.h"
 #include "util/list.h"
 #include "util/log.h"
 
@@ -18,6 +19,7 @@ struct ourib_entry {
     struct ourib_list *idle; /* where it goes after its last holder; NULL if it ends then */
     unsigned holders;
     bool indexed;
+    bool on_trial; /* its buffer could have been copied, and has not been used again yet */
 };
 
 struct ourib_entries {
@@ -29,6 +31,7 @@ struct ourib_entries {
     uint64_t pinned;                               /* bytes */
     size_t count;
     uint64_t evictions, invalidations;
+    struct ourib_reuse reuse;
     void (*unpin)(void *context, struct ourib_region *region);
     void *context;
     const struct ourib_log *log;

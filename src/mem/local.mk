@@ -15,6 +15,7 @@ libourib_a_SOURCES += \
 	src/mem/rcache.c src/mem/rcache.h \
 	src/mem/region.h \
 	src/mem/registration.c src/mem/registration.h \
+	src/mem/reuse.h \
 	src/mem/stale.c src/mem/stale.h \
 	src/mem/userfault.c src/mem/userfault.h \
 	src/mem/watch.c src/mem/watch.h

@@ -97,6 +97,7 @@ enum ourib_status ourib_memory_init(struct ourib_memory *memory,
     memory->cache = ourib_rcache_create(&(struct ourib_rcache_params){
         .region_size = sizeof(struct ourib_registration),
         .budget = memory->budget.most,
+        .copy_limit = params->config->rcache_copy_limit,
         .thread_safe = params->threaded,
         .paging = ourib_paging_choose(params->ports, params->config, memory->atomic_ports != 0,
                                       params->log),
@@ -137,14 +138,19 @@ OURIB_INLINE struct ourib_registration *register_buffer(struct ourib_memory *mem
                                                         const void *address, size_t length,
                                                         unsigned access, bool in_service)
 {
-    const unsigned rights = access & ~(unsigned)OURIB_REGISTER_ESSENTIAL;
+    const unsigned rights =
+        access & ~(unsigned)(OURIB_REGISTER_ESSENTIAL | OURIB_REGISTER_OPTIONAL);
+    bool declined = false;
     const bool threaded = memory->lock.revoked;
     if (in_service)
         ourib_biased_lock_seize(&memory->lock);
     else
         ourib_biased_lock_enter(&memory->lock, threaded);
-    struct ourib_region *region = ourib_rcache_acquire(memory->cache, address, length, rights);
-    if (OURIB_UNLIKELY(!region) && seek_room(memory, length, access & OURIB_REGISTER_ESSENTIAL))
+    struct ourib_region *region =
+        ourib_rcache_acquire_optional(memory->cache, address, length, rights,
+                                      access & OURIB_REGISTER_OPTIONAL ? &declined : NULL);
+    if (OURIB_UNLIKELY(!region) && !declined &&
+        seek_room(memory, length, access & OURIB_REGISTER_ESSENTIAL))
         region = ourib_rcache_acquire(memory->cache, address, length, rights);
     if (in_service)
         ourib_biased_lock_release(&memory->lock);

@@ -10,9 +10,13 @@
 
 #include "mem/registration.h"
 
-/* Added to a mask of enum ourib_access: copying is no way round a refusal, so wait for the host's
- * other ranks to make room. */
-enum { OURIB_REGISTER_ESSENTIAL = 1 << 8 };
+/* Either may be added to a mask of enum ourib_access. */
+enum {
+    /* Copying is no way round a refusal, so wait for the host's other ranks to make room. */
+    OURIB_REGISTER_ESSENTIAL = 1 << 8,
+    /* Decline a buffer that is likely to be used once; see reuse.h. */
+    OURIB_REGISTER_OPTIONAL = 1 << 9,
+};
 
 struct ourib_memory_params {
     const struct ourib_ports *ports;

@@ -210,21 +210,29 @@ static struct ourib_region *register_new(struct ourib_rcache *cache, struct ouri
     return region;
 }
 
+/* `declined` is NULL, here and below, unless the buffer can be copied. */
 static OURIB_NOINLINE struct ourib_region *miss(struct ourib_rcache *cache, uintptr_t start,
-                                                uintptr_t end, unsigned access)
+                                                uintptr_t end, unsigned access, bool *declined)
 {
+    const bool on_trial = declined != NULL && end - start < cache->params.copy_limit;
+    cache->counters.misses++;
+    if (on_trial && ourib_reuse_declines(&cache->entries.reuse)) {
+        *declined = true;
+        return NULL;
+    }
     const uintptr_t page = cache->page_size;
     const struct ourib_region exact = {
         .start = start / page * page, .end = OURIB_ROUND_UP(end, page), .access = access};
     struct ourib_region *region = exact.end > exact.start ? register_new(cache, exact) : NULL;
 
-    cache->counters.misses++;
+    if (region != NULL)
+        ourib_entry_of(region)->on_trial = on_trial;
     cache->counters.refusals += region == NULL;
     return region;
 }
 
-static struct ourib_region *look_up(struct ourib_rcache *cache, uintptr_t start, uintptr_t end,
-                                    unsigned wanted)
+OURIB_INLINE struct ourib_region *look_up(struct ourib_rcache *cache, uintptr_t start,
+                                          uintptr_t end, unsigned wanted, bool *declined)
 {
     /* Visits `wanted`, then each of its supersets. */
     for (unsigned access = wanted; access < OURIB_ACCESS_KINDS; access = (access + 1) | wanted) {
@@ -236,14 +244,18 @@ static struct ourib_region *look_up(struct ourib_rcache *cache, uintptr_t start,
             ourib_list_remove(&entry->node);
             ourib_list_append(&cache->entries.held, &entry->node);
         }
+        if (OURIB_UNLIKELY(entry->on_trial)) {
+            entry->on_trial = false;
+            ourib_reuse_note_hit(&cache->entries.reuse);
+        }
         cache->counters.hits++;
         return region;
     }
-    return miss(cache, start, end, wanted);
+    return miss(cache, start, end, wanted, declined);
 }
 
-struct ourib_region *ourib_rcache_acquire(struct ourib_rcache *cache, const void *address,
-                                          size_t length, unsigned access)
+struct ourib_region *ourib_rcache_acquire_optional(struct ourib_rcache *cache, const void *address,
+                                                   size_t length, unsigned access, bool *declined)
 {
     const uintptr_t start = (uintptr_t)address;
     const uintptr_t end = start + OURIB_MAX(length, 1);
@@ -255,9 +267,15 @@ struct ourib_region *ourib_rcache_acquire(struct ourib_rcache *cache, const void
         access |= OURIB_ACCESS_LOCAL_WRITE;
     lock(cache);
     apply_invalidations(cache);
-    struct ourib_region *region = look_up(cache, start, end, access % OURIB_ACCESS_KINDS);
+    struct ourib_region *region = look_up(cache, start, end, access % OURIB_ACCESS_KINDS, declined);
     unlock(cache);
     return region;
+}
+
+struct ourib_region *ourib_rcache_acquire(struct ourib_rcache *cache, const void *address,
+                                          size_t length, unsigned access)
+{
+    return ourib_rcache_acquire_optional(cache, address, length, access, NULL);
 }
 
 void ourib_rcache_release(struct ourib_rcache *cache, struct ourib_region *region)

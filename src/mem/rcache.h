@@ -16,8 +16,9 @@
 #include "util/status.h"
 
 struct ourib_rcache_params {
-    size_t region_size; /* of the owner's record */
-    uint64_t budget;    /* idle regions are evicted while more bytes than this are pinned */
+    size_t region_size;  /* of the owner's record */
+    uint64_t budget;     /* idle regions are evicted while more bytes than this are pinned */
+    uint64_t copy_limit; /* no buffer of this size or more is declined */
     bool thread_safe;
     enum ourib_paging paging;
     /* `pin` gets a zeroed record with the region filled in. OURIB_ERR_NO_MEMORY makes the cache
@@ -55,6 +56,11 @@ void ourib_rcache_destroy(struct ourib_rcache *cache);
  * the watch is strict, no system call. */
 struct ourib_region *ourib_rcache_acquire(struct ourib_rcache *cache, const void *address,
                                           size_t length, unsigned access);
+
+/* The same for a buffer that can be copied. `declined` is set if that is better; see reuse.h. */
+struct ourib_region *ourib_rcache_acquire_optional(struct ourib_rcache *cache, const void *address,
+                                                   size_t length, unsigned access, bool *declined);
+
 void ourib_rcache_release(struct ourib_rcache *cache, struct ourib_region *region);
 
 /* Notes that a range no longer maps the same pages. It takes no lock and allocates nothing, so it

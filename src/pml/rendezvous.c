@@ -148,9 +148,9 @@ static void read_remote(struct ourib_pml *pml, struct ourib_pml_receive *receive
 static void start_remote_read(struct ourib_pml *pml, struct ourib_pml_task *task)
 {
     struct ourib_pml_receive *receive = receive_of(task);
-    struct ourib_registration *registration =
-        ourib_transport_register(pml->params.transport, receive->request.data,
-                                 receive->request.length, OURIB_ACCESS_LOCAL_WRITE);
+    struct ourib_registration *registration = ourib_transport_register(
+        pml->params.transport, receive->request.data, receive->request.length,
+        ourib_pml_access(OURIB_ACCESS_LOCAL_WRITE, receive->request.length));
     ourib_pml_enter(pml);
     read_remote(pml, receive, registration);
     ourib_pml_leave(pml);

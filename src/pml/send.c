@@ -1,10 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "pml/send.h"
 
-/* From this size on, an RTS goes by send/receive. That costs little beside the transfer, and its
- * completion wakes the receiver's service thread. */
-enum { LEAST_WAKING = 128 * 1024 };
-
 static struct ourib_pml_send *send_of(struct ourib_pml_task *task)
 {
     return OURIB_CONTAINER_OF(task, struct ourib_pml_send, request.task);
@@ -62,9 +58,10 @@ static bool expose(struct ourib_pml *pml, struct ourib_pml_send *send, void *key
     if (!request->peer->channel)
         return request->peer->carrier->expose(send, key);
     struct ourib_registration *registration =
-        pml->params.may_read ? ourib_transport_register(pml->params.transport, request->data,
-                                                        send->size, OURIB_ACCESS_REMOTE_READ)
-                             : NULL;
+        pml->params.may_read
+            ? ourib_transport_register(pml->params.transport, request->data, send->size,
+                                       ourib_pml_access(OURIB_ACCESS_REMOTE_READ, send->size))
+            : NULL;
     if (registration)
         memcpy(key, &registration->keys, OURIB_PML_KEY_SIZE);
     request->registration = registration;
@@ -93,7 +90,7 @@ static bool announce(struct ourib_pml *pml, struct ourib_pml_send *send, const v
     } else if (key) {
         message.data = key;
         message.length = OURIB_PML_KEY_SIZE;
-        message.wakes = send->size >= LEAST_WAKING;
+        message.wakes = send->size >= OURIB_PML_LEAST_WAKING;
         protocol = OURIB_PML_READ;
     }
     if (!ourib_pml_name_request(pml, &pml->sends, request))

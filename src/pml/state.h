@@ -216,4 +216,14 @@ static inline struct ourib_pml_task *ourib_pml_take_task(struct ourib_list *list
     return OURIB_CONTAINER_OF(node, struct ourib_pml_task, node);
 }
 
+/* From this size on, an RTS goes by send/receive. That costs little beside the transfer, and its
+ * completion wakes the receiver's service thread. */
+enum { OURIB_PML_LEAST_WAKING = 128 * 1024 };
+
+/* Such a message moves while the ranks compute, which it could not if it were copied. */
+static inline unsigned ourib_pml_access(unsigned rights, size_t size)
+{
+    return size < OURIB_PML_LEAST_WAKING ? rights | OURIB_REGISTER_OPTIONAL : rights;
+}
+
 #endif

@@ -6,7 +6,8 @@ JOB_TESTS += \
 	test/mem/ranks-share-an-adapter.sh \
 	test/mem/replaced-pages.sh \
 	test/mem/unpinnable-messages.sh \
-	test/mem/unpinnable-windows.sh
+	test/mem/unpinnable-windows.sh \
+	test/mem/used-once.sh
 
 check_PROGRAMS += test/mem/other_hooks.so
 test_mem_other_hooks_so_SOURCES = test/mem/other_hooks.c

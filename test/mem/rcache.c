@@ -11,10 +11,12 @@
 #include <cmocka.h>
 
 #include "mem/rcache.h"
+#include "mem/reuse.h"
 
 enum {
     PAGES = 96,
     FIRST_PAGE = 1000,
+    COPY_LIMIT = 8, /* pages */
     WRITE = OURIB_ACCESS_LOCAL_WRITE,
     READ = OURIB_ACCESS_REMOTE_READ,
     PUT = OURIB_ACCESS_REMOTE_WRITE | WRITE,
@@ -91,6 +93,7 @@ static void start_paging(uint64_t budget_pages, uint64_t limit_pages, enum ourib
     model.cache =
         ourib_rcache_create(&(struct ourib_rcache_params){.region_size = sizeof(struct record),
                                                           .budget = budget_pages * page,
+                                                          .copy_limit = COPY_LIMIT * page,
                                                           .thread_safe = true,
                                                           .paging = paging,
                                                           .pin = pin,
@@ -145,6 +148,61 @@ static void any_part_of_a_region_hits(void **state)
     assert_false(use(12, 1, PUT));
     assert_int_equal(ourib_rcache_counters(model.cache).hits, 4);
     assert_int_equal(ourib_rcache_counters(model.cache).misses, 2);
+}
+
+/* Returns whether the cache would rather have it copied. */
+static bool is_declined(size_t first, size_t count, unsigned access)
+{
+    bool declined = false;
+    struct ourib_region *region = ourib_rcache_acquire_optional(model.cache, address_of(first),
+                                                                count * page, access, &declined);
+    assert_int_equal(declined, region == NULL);
+    if (region)
+        ourib_rcache_release(model.cache, region);
+    return declined;
+}
+
+/* Each is sent and received. Returns how many of those uses were declined. */
+static unsigned use_fresh_buffers(unsigned buffers, size_t count)
+{
+    unsigned declined = 0;
+    while (buffers--) {
+        declined += is_declined(0, count, READ);
+        declined += is_declined(0, count, PUT);
+        unmap(0, count);
+    }
+    return declined;
+}
+
+static void small_buffers_that_are_used_once_are_declined(void **state)
+{
+    (void)state;
+    start(100, 100);
+    assert_int_equal(use_fresh_buffers(50, COPY_LIMIT), 0);
+    assert_false(is_declined(20, 2, READ) || is_declined(20, 2, READ));
+    assert_int_equal(use_fresh_buffers(OURIB_REUSE_PATIENCE, 2), 0);
+    assert_int_equal(use_fresh_buffers(5 * OURIB_REUSE_PERIOD, 2), 10 * (OURIB_REUSE_PERIOD - 1));
+    /* Not a large one, one that is registered already, or one that cannot be copied. */
+    assert_int_equal(use_fresh_buffers(3, COPY_LIMIT), 0);
+    assert_false(is_declined(20, 2, READ));
+    assert_false(use(30, 2, READ));
+    assert_int_equal(ourib_rcache_counters(model.cache).refusals, 0);
+}
+
+static void buffers_that_come_back_are_registered_again(void **state)
+{
+    (void)state;
+    start(100, 100);
+    for (size_t buffers = 1; buffers <= 40; buffers++) {
+        assert_true(use_fresh_buffers(2 * OURIB_REUSE_PATIENCE, 2) > 0);
+        unsigned declined = 0;
+        for (size_t use = 0; use < OURIB_REUSE_PERIOD + 3 * buffers; use++)
+            declined += is_declined(2 + 2 * (use % buffers), 1, READ);
+        assert_true(declined < OURIB_REUSE_PERIOD + buffers);
+        for (size_t i = 0; i < buffers; i++)
+            assert_true(use(2 + 2 * i, 1, READ));
+        unmap(0, PAGES);
+    }
 }
 
 static void overlaps_merge(void **state)
@@ -430,6 +488,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(any_part_of_a_region_hits, finish),
+        cmocka_unit_test_teardown(small_buffers_that_are_used_once_are_declined, finish),
+        cmocka_unit_test_teardown(buffers_that_come_back_are_registered_again, finish),
         cmocka_unit_test_teardown(overlaps_merge, finish),
         cmocka_unit_test_teardown(pieces_of_an_array_pin_in_linear_time, finish),
         cmocka_unit_test_teardown(neighbours_with_other_rights_both_stay, finish),

@@ -12,6 +12,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/* A smaller region could be copied, once it has been replaced a few times. */
 enum { REGION = 256 * KIB, PART = 64 * KIB, ROUNDS = 4 };
 enum way {
     BY_MUNMAP,
@@ -188,6 +189,16 @@ static void reuse(int variant)
     munmap(region, REGION);
 }
 
+static void used_once(int variant)
+{
+    (void)variant;
+    for (int i = 0; i < 100; i++) {
+        unsigned char *buffer = map(NULL, PART, 0);
+        use_in_turn(buffer, PART);
+        munmap(buffer, PART);
+    }
+}
+
 static void overlap(int variant)
 {
     (void)variant;
@@ -242,6 +253,7 @@ const struct check_case memory_cases[] = {
     {"free-heap", free_and_allocate, REGION * 4, 0},
     {"read-only", read_only, 0, 0},
     {"untouched", untouched, 0, 0},
+    {"used-once", used_once, 0, 0},
     {0},
 };
 

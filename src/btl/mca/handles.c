@@ -111,10 +111,13 @@ static mca_btl_base_registration_handle_t *register_memory(mca_btl_base_module_t
         return handle_of(register_gpu(address, size, access));
     if (access & OURIB_ACCESS_REMOTE_ATOMIC)
         return handle_of(register_window(address, size, access));
+    /* ob1 asks for these, and without a handle copies the message. */
+    if (access & REMOTE_ACCESS)
+        return handle_of(ourib_transport_register(&ourib_mca.transport, address, size,
+                                                  access | OURIB_REGISTER_OPTIONAL));
     struct ourib_registration *registration =
         ourib_transport_register(&ourib_mca.transport, address, size, access);
-    if (OURIB_LIKELY(registration) || access & REMOTE_ACCESS ||
-        !ourib_bounce_is_reserved(&ourib_mca.transport.bounce))
+    if (OURIB_LIKELY(registration) || !ourib_bounce_is_reserved(&ourib_mca.transport.bounce))
         return handle_of(registration);
     /* The operation goes on, with or without a scratch buffer. */
     refusals = (struct refusals){0};
