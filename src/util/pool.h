@@ -43,13 +43,30 @@ static inline void *ourib_pool_take(struct ourib_pool *pool)
     return record;
 }
 
-static inline void ourib_pool_return(struct ourib_pool *pool, void *record)
+/* In the next two, `threaded` is the pool's, passed so that it can be a constant. The first gives
+ * NULL if the pool would have to grow. */
+OURIB_INLINE void *ourib_pool_try_take(struct ourib_pool *pool, bool threaded)
+{
+    ourib_lock_take(&pool->lock, threaded);
+    struct ourib_pool_node *record = pool->free;
+    if (OURIB_LIKELY(record))
+        pool->free = record->next;
+    ourib_lock_drop(&pool->lock, threaded);
+    return record;
+}
+
+OURIB_INLINE void ourib_pool_return_as(struct ourib_pool *pool, void *record, bool threaded)
 {
     struct ourib_pool_node *node = record;
-    ourib_lock_take(&pool->lock, pool->threaded);
+    ourib_lock_take(&pool->lock, threaded);
     node->next = pool->free;
     pool->free = node;
-    ourib_lock_drop(&pool->lock, pool->threaded);
+    ourib_lock_drop(&pool->lock, threaded);
+}
+
+static inline void ourib_pool_return(struct ourib_pool *pool, void *record)
+{
+    ourib_pool_return_as(pool, record, pool->threaded);
 }
 
 #endif

@@ -10,7 +10,8 @@
  * flush. Each case leaves a dump that bears its name; divide its total by COUNTED.
  *
  * With "each", every blocking exchange leaves a dump of its own, of which the least has no wait in
- * it even on a busy machine. "crowded" is the same with receives posted under CROWD other tags. */
+ * it even on a busy machine. "crowded" is the same with receives posted under CROWD other tags, and
+ * "each-one-sided" the same for "one-sided". */
 #include <dlfcn.h>
 #include <mpi.h>
 #include <sched.h>
@@ -153,9 +154,10 @@ static void measure_one_sided(int rank, const char *name, void (*operation)(MPI_
         toggle(is_counting = i >= 0);
         operation(window, &one);
         toggle(is_counting);
+        if (dumps_each ? i >= 0 : i == COUNTED - 1)
+            CALLGRIND_DUMP_STATS_AT(name);
     }
     is_counting = false;
-    CALLGRIND_DUMP_STATS_AT(name);
     if (rank == 0)
         MPI_Win_unlock(1, window);
     MPI_Barrier(MPI_COMM_WORLD);
@@ -176,16 +178,17 @@ static int size_of(const char *text)
 int main(int argc, char **argv)
 {
     const bool threaded = argc > 2 && !strcmp(argv[1], "multiple");
-    const bool one_sided = argc == 2 && !strcmp(argv[1], "one-sided");
+    const bool each_one_sided = argc == 2 && !strcmp(argv[1], "each-one-sided");
+    const bool one_sided = each_one_sided || (argc == 2 && !strcmp(argv[1], "one-sided"));
     const bool crowded = argc > 2 && !strcmp(argv[1], "crowded");
-    dumps_each = crowded || (argc > 2 && !strcmp(argv[1], "each"));
+    dumps_each = crowded || each_one_sided || (argc > 2 && !strcmp(argv[1], "each"));
     bool valid = threaded || one_sided || dumps_each || (argc > 2 && !strcmp(argv[1], "single"));
     for (int i = 2; i < argc; i++)
         valid &= size_of(argv[i]) >= 0;
     if (!valid) {
         fprintf(stderr,
                 "usage: costs single|multiple|each|crowded SIZE..., each of 0 to %d; or costs "
-                "one-sided\n",
+                "one-sided|each-one-sided\n",
                 MOST_BYTES);
         return 2;
     }

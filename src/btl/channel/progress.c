@@ -82,25 +82,35 @@ static OURIB_NOINLINE int poll_rings(struct ourib_engine *engine, struct ourib_c
     return count;
 }
 
-OURIB_INLINE int finish(struct ourib_engine *engine, struct ourib_channel *held, bool threaded)
+OURIB_INLINE int finish(struct ourib_engine *engine, struct ourib_channel *held, int count,
+                        bool threaded)
 {
     /* A store would take the cache line from every other thread. */
     if (!threaded || !atomic_load_explicit(&engine->polled, memory_order_relaxed))
         atomic_store_explicit(&engine->polled, true, memory_order_relaxed);
-    int count = held ? poll_rings(engine, held) : 0;
-    for (unsigned i = 0; i < engine->rail_count; i++)
-        count += ourib_completions_poll(&engine->rails[i], threaded);
+    if (held)
+        count += poll_rings(engine, held);
+    struct ourib_rail *rail = engine->rails, *end = rail + engine->rail_count;
+    do
+        count += ourib_completions_poll(rail, threaded);
+    while (++rail != end);
     if (ourib_engine_ready_count(engine))
         count += serve_ready(engine);
     ourib_lane_leave(&engine->lane, threaded);
     return count;
 }
 
+static OURIB_NOINLINE int finish_threaded(struct ourib_engine *engine, struct ourib_channel *held,
+                                          int count)
+{
+    return finish(engine, held, count, true);
+}
+
 OURIB_NOINLINE int ourib_progress_finish(struct ourib_engine *engine, struct ourib_channel *held,
                                          int count)
 {
-    return count + (ourib_engine_is_threaded(engine) ? finish(engine, held, true)
-                                                     : finish(engine, held, false));
+    return ourib_engine_is_threaded(engine) ? finish_threaded(engine, held, count)
+                                            : finish(engine, held, count, false);
 }
 
 OURIB_PROGRESS_DEFINE(progress_unthreaded, false, NULL, ourib_progress_finish)

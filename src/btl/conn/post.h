@@ -113,26 +113,17 @@ OURIB_INLINE void ourib_conn_check_post(struct ourib_conn *conn, int result)
         ourib_conn_fail_call(conn, "ibv_post_send", result);
 }
 
-/* ourib_conn_take_work and ourib_conn_post_rdma in one, for a read or write that is all of `whole`,
- * on a device whose completions come from the peer. False if the heap is exhausted. */
-OURIB_INLINE bool ourib_conn_post_whole(struct ourib_conn *conn, struct ourib_rdma rdma,
-                                        struct ourib_op *whole, void *context,
-                                        void (*complete)(struct ourib_conn *,
-                                                         const struct ourib_work *))
+/* ourib_conn_post_rdma for a read or write that is all of an operation, on a device whose
+ * completions come from the peer. Of `work`, only `complete`, `context` and `whole` are set. */
+OURIB_INLINE void ourib_conn_post_whole(struct ourib_conn *conn, struct ourib_work *work,
+                                        struct ourib_rdma rdma)
 {
     OURIB_ASSERT(conn->state == OURIB_CONN_UP && !ourib_conn_quirks(conn)->completes_locally);
-    struct ourib_work *work = ourib_pool_take(&conn->owner->works);
-    if (OURIB_UNLIKELY(!work))
-        return false;
     work->bounce = NULL;
     work->rdma_bytes = rdma.local.length;
-    work->complete = complete;
-    work->context = context;
-    work->whole = whole;
     work->offset = work->time = 0;
     ourib_conn_track(conn, work, true);
     ourib_conn_check_post(conn, ourib_send_queue_rdma(&conn->sq, rdma, IBV_SEND_SIGNALED));
-    return true;
 }
 
 OURIB_INLINE void ourib_conn_spend_credit(struct ourib_conn *conn, struct ourib_header *header)

@@ -38,7 +38,7 @@ static void call_back(const struct call *call, void *local, enum ourib_status st
                        call->data, ourib_mca_code(status));
 }
 
-static void complete(struct ourib_op *op)
+static OURIB_NOINLINE void complete(struct ourib_op *op)
 {
     struct request *request = OURIB_CONTAINER_OF(op, struct request, op.transfer.op);
     const struct call call = request->call;
@@ -52,6 +52,22 @@ static void complete(struct ourib_op *op)
     call_back(&call, local, status);
 }
 
+/* The same for a put or get, which seldom needs any of that care. */
+static void complete_transfer(struct ourib_op *op)
+{
+    struct request *request = OURIB_CONTAINER_OF(op, struct request, op.transfer.op);
+    const struct call *call = &request->call;
+    if (OURIB_UNLIKELY(op->status != OURIB_OK || ourib_mca.leaving || !call->callback ||
+                       ourib_mca.requests.threaded || (OURIB_HAS_ULFM && ourib_mca.ulfm))) {
+        complete(op);
+        return;
+    }
+    /* No other thread can take the request before its fields have been read. */
+    ourib_pool_return_as(&ourib_mca.requests, request, false);
+    call->callback(&ourib_mca.module, call->endpoint, request->op.transfer.local,
+                   call->local_handle, call->context, call->data, OPAL_SUCCESS);
+}
+
 /* The gets that osc/rdma makes for the program have callback data; its own have none. */
 OURIB_INLINE bool may_touch_region_lock(const struct ourib_transfer *transfer,
                                         const struct call *call)
@@ -60,7 +76,7 @@ OURIB_INLINE bool may_touch_region_lock(const struct ourib_transfer *transfer,
            (transfer->kind >= OURIB_FETCH_ADD || (transfer->kind == OURIB_GET && !call->data));
 }
 
-OURIB_INLINE enum ourib_status submit(struct request *request, struct ourib_peer *peer)
+OURIB_INLINE enum ourib_status hand_over(struct request *request, struct ourib_peer *peer)
 {
     struct ourib_bounce_op *op = &request->op;
     if (OURIB_HAS_ACCELERATOR && OURIB_UNLIKELY(ourib_transfer_has_gpu(&op->transfer)) &&
@@ -69,6 +85,23 @@ OURIB_INLINE enum ourib_status submit(struct request *request, struct ourib_peer
     if (OURIB_LIKELY(op->transfer.registration || op->transfer.kind >= OURIB_FETCH_ADD))
         return ourib_transport_transfer(&ourib_mca.transport, peer, &op->transfer);
     return ourib_transport_bounce(&ourib_mca.transport, peer, op);
+}
+
+static OURIB_NOINLINE int submit(struct request *request, struct ourib_peer *peer)
+{
+    const enum ourib_status status = hand_over(request, peer);
+    if (OURIB_UNLIKELY(status != OURIB_OK))
+        ourib_pool_return(&ourib_mca.requests, request);
+    return ourib_mca_code(status);
+}
+
+OURIB_INLINE bool try_whole(struct ourib_transfer *transfer, struct ourib_peer *peer, bool put)
+{
+    struct ourib_engine *engine = &ourib_mca.transport.engines[OURIB_LANE_MESSAGES];
+    struct ourib_channel *channel = atomic_load_explicit(&peer->contacted, memory_order_acquire);
+    return channel && transfer->registration && !ourib_engine_is_threaded(engine) &&
+           !(OURIB_HAS_ACCELERATOR && ourib_transfer_has_gpu(transfer)) &&
+           ourib_rma_try_whole(engine, channel, transfer, put);
 }
 
 /* What differs between the operations. Only atomics have the last two. */
@@ -93,7 +126,7 @@ OURIB_INLINE int start(struct operation asked, const void *remote_handle, struct
     struct ourib_peer *peer = ourib_mca_peer(call.endpoint);
     struct ourib_transfer *transfer = &request->op.transfer;
     request->call = call;
-    transfer->op.complete = complete;
+    transfer->op.complete = atomic ? complete : complete_transfer;
     transfer->local = asked.local;
     transfer->remote = asked.remote;
     transfer->size = asked.size;
@@ -110,10 +143,9 @@ OURIB_INLINE int start(struct operation asked, const void *remote_handle, struct
     if (asked.kind == OURIB_FETCH_ADD && !asked.local)
         transfer->local = &request->discarded;
     transfer->registration = ourib_handle_registration(call.local_handle);
-    const enum ourib_status status = submit(request, peer);
-    if (OURIB_UNLIKELY(status != OURIB_OK))
-        ourib_pool_return(&ourib_mca.requests, request);
-    return ourib_mca_code(status);
+    return !atomic && OURIB_LIKELY(try_whole(transfer, peer, asked.kind == OURIB_PUT))
+               ? OPAL_SUCCESS
+               : submit(request, peer);
 }
 
 static int put(mca_btl_base_module_t *module, struct mca_btl_base_endpoint_t *endpoint, void *local,

@@ -8,4 +8,5 @@ libourib_a_SOURCES += \
 	src/btl/rma/loopback.c src/btl/rma/loopback.h \
 	src/btl/rma/rma.c src/btl/rma/rma.h \
 	src/btl/rma/stripes.c src/btl/rma/stripes.h \
-	src/btl/rma/transfer.h
+	src/btl/rma/transfer.h \
+	src/btl/rma/whole.h

@@ -9,7 +9,6 @@
 
 enum {
     SMALLEST_PAGE = 4096,
-    FIRST_WINDOW = 128 * 1024,
     LEAST_WINDOW = 8 * 1024,
     LEAST_TIMED = 32 * 1024, /* a shorter piece says little, and the clock costs */
     QUEUEING_PART = 6,       /* of failover_timeout, that pieces may hold up a probe */
@@ -17,7 +16,7 @@ enum {
 
 void ourib_rma_init(struct ourib_rma *rma, struct ourib_engine *engine, struct ourib_peer *peer)
 {
-    *rma = (struct ourib_rma){.window = FIRST_WINDOW};
+    *rma = (struct ourib_rma){.window = OURIB_RMA_FIRST_WINDOW};
     ourib_channel_init(&rma->channel, engine, peer);
     ourib_list_init(&rma->transfers);
     ourib_list_init(&rma->lost);
@@ -47,8 +46,8 @@ static void adjust_window(struct ourib_rma *rma, const struct ourib_conn *conn, 
     if (!conn->terms.peer_strict ||
         ourib_clock_seconds(took) * QUEUEING_PART < conn->rail->lane->config->failover_timeout)
         rma->window = OURIB_MIN(rma->window + bytes, OURIB_MOST_RDMA_BYTES);
-    else if (rma->window > FIRST_WINDOW)
-        rma->window -= OURIB_MIN(bytes / 2, rma->window - FIRST_WINDOW);
+    else if (rma->window > OURIB_RMA_FIRST_WINDOW)
+        rma->window -= OURIB_MIN(bytes / 2, rma->window - OURIB_RMA_FIRST_WINDOW);
 }
 
 static void count_piece(struct ourib_rma *rma, const struct ourib_conn *conn,
@@ -81,12 +80,12 @@ static void complete_atomic(struct ourib_conn *conn, const struct ourib_work *wo
     ourib_keepalive_note_answer(conn, work->time);
 }
 
-static void count_put(struct ourib_conn *conn, const struct ourib_work *work)
+void ourib_rma_count_put(struct ourib_conn *conn, const struct ourib_work *work)
 {
     ourib_rma_of(conn->channel)->counts.put_bytes += work->rdma_bytes;
 }
 
-static void count_get(struct ourib_conn *conn, const struct ourib_work *work)
+void ourib_rma_count_get(struct ourib_conn *conn, const struct ourib_work *work)
 {
     ourib_rma_of(conn->channel)->counts.get_bytes += work->rdma_bytes;
 }
@@ -106,15 +105,9 @@ static bool has_window(const struct ourib_conn *conn)
     return conn->terms.peer_strict || ourib_rma_of(conn->channel)->stripes;
 }
 
-/* A quarter of the queue is left to messages. */
-OURIB_INLINE bool has_queue_room(const struct ourib_conn *conn)
-{
-    return ourib_send_queue_has_room(&conn->sq, OURIB_CONN_RESERVE + conn->sq.depth / 4U);
-}
-
 static bool has_room(const struct ourib_conn *conn, uint32_t most_bytes)
 {
-    return has_queue_room(conn) && conn->works.rdma_bytes < most_bytes &&
+    return ourib_rma_has_queue_room(conn) && conn->works.rdma_bytes < most_bytes &&
            (!has_window(conn) || conn->works.rdma_bytes < ourib_rma_of(conn->channel)->window);
 }
 
@@ -298,7 +291,7 @@ static OURIB_NOINLINE void enqueue(struct ourib_channel *channel, struct ourib_t
     /* The service thread then connects the other rails and queue pairs. */
     if (transfer->size >= OURIB_LEAST_STRIPED && !rma->stripes && may_stripe(channel) &&
         (rma->stripes = calloc(1, sizeof *rma->stripes))) {
-        rma->window = OURIB_MIN(rma->window, FIRST_WINDOW);
+        rma->window = OURIB_MIN(rma->window, OURIB_RMA_FIRST_WINDOW);
         ourib_channel_alert(channel);
     }
     ourib_list_append(&rma->transfers, &transfer->op.node);
@@ -306,39 +299,13 @@ static OURIB_NOINLINE void enqueue(struct ourib_channel *channel, struct ourib_t
     ourib_channel_flush(channel);
 }
 
-/* A small put or get is one work request, and goes at once if nothing is ahead of it. */
-OURIB_INLINE bool issue_whole(struct ourib_channel *channel, struct ourib_transfer *transfer)
-{
-    struct ourib_conn *conn = channel->conn;
-    if (!conn || transfer->size - 1 >= conn->terms.longest_whole || transfer->into_gpu ||
-        ourib_channel_has_unposted(channel) || conn->works.rdma_bytes >= FIRST_WINDOW ||
-        !has_queue_room(conn))
-        return false;
-    const bool put = transfer->kind == OURIB_PUT;
-    const struct ourib_rdma rdma = {
-        .opcode = put ? IBV_WR_RDMA_WRITE : IBV_WR_RDMA_READ,
-        .local = {(uintptr_t)transfer->local, (uint32_t)transfer->size,
-                  transfer->local_keys[conn->path.local]},
-        .remote = transfer->remote,
-        .remote_key = le32toh(transfer->keys.by_port[conn->path.remote]),
-    };
-    if (!rdma.local.lkey || !rdma.remote_key)
-        return false;
-    transfer->issued = transfer->size;
-    transfer->pieces = 1;
-    if (!ourib_conn_post_whole(conn, rdma, &transfer->op, transfer, put ? count_put : count_get))
-        return false;
-    ourib_channel_open_op(channel);
-    return true;
-}
-
-/* The same for an atomic. */
+/* An atomic goes at once if nothing is ahead of it. */
 static OURIB_NOINLINE bool issue_atomic(struct ourib_channel *channel,
                                         struct ourib_transfer *transfer)
 {
     struct ourib_conn *conn = channel->conn;
     if (!conn || ourib_channel_has_unposted(channel) || !ourib_conn_can_carry(conn, transfer) ||
-        !has_queue_room(conn))
+        !ourib_rma_has_queue_room(conn))
         return false;
     transfer->issued = transfer->size;
     transfer->pieces = 0;
@@ -348,17 +315,6 @@ static OURIB_NOINLINE bool issue_atomic(struct ourib_channel *channel,
     return true;
 }
 
-OURIB_INLINE void copy_local_keys(const struct ourib_engine *engine,
-                                  struct ourib_transfer *transfer)
-{
-    const struct ourib_registration *registration = transfer->registration;
-    transfer->local_id = le32toh(registration->keys.id);
-    transfer->local_resets = registration->keys.resets;
-    for (unsigned i = 0; i < engine->rail_count; i++)
-        transfer->local_keys[i] =
-            atomic_load_explicit(&registration->local_keys[i], memory_order_relaxed);
-}
-
 OURIB_INLINE void start(struct ourib_channel *channel, struct ourib_transfer *transfer)
 {
     transfer->op.status = OURIB_OK;
@@ -366,8 +322,11 @@ OURIB_INLINE void start(struct ourib_channel *channel, struct ourib_transfer *tr
         if (issue_atomic(channel, transfer))
             return;
     } else if (transfer->size) {
-        copy_local_keys(channel->engine, transfer);
-        if (issue_whole(channel, transfer))
+        ourib_rma_copy_local_keys(channel->engine, transfer);
+        const bool put = transfer->kind == OURIB_PUT;
+        if (!transfer->into_gpu &&
+            ourib_rma_post_whole(channel, transfer, put, ourib_channel_is_threaded(channel),
+                                 put ? ourib_rma_count_put : ourib_rma_count_get))
             return;
     }
     enqueue(channel, transfer);
@@ -391,7 +350,7 @@ void ourib_rma_take_works(struct ourib_conn *conn)
     struct ourib_rma *rma = ourib_rma_of(channel);
     /* Its pieces may have been too long for the link, and would be again. */
     if (conn->terms.peer_strict && conn->works.rdma_bytes > 1)
-        rma->window = OURIB_MAX(OURIB_MIN(rma->window / 2, FIRST_WINDOW), LEAST_WINDOW);
+        rma->window = OURIB_MAX(OURIB_MIN(rma->window / 2, OURIB_RMA_FIRST_WINDOW), LEAST_WINDOW);
     OURIB_LIST_FOR_EACH (node, &conn->works.list) {
         struct ourib_work *work = OURIB_CONTAINER_OF(node, struct ourib_work, node);
         ourib_conn_detach_work(conn, work);

@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: BSD-3-Clause
-# The instructions that ourib itself spends on a send and a receive over libmlx5. The limits are 5%
-# above the counts of Debian 12's compiler and Open MPI, and hold for those only.
+# The instructions that ourib itself spends on a send and a receive, or on a put, over libmlx5. The
+# limits are 5% above the counts of Debian 12's compiler and Open MPI, and hold for those only.
 # shellcheck source=test/sim/real/tests/common.sh
 . "$(dirname "$0")/common.sh"
 
@@ -23,23 +23,26 @@ count() {
     carried mlx5 2 1000
 }
 
-# at_most SIZE LIMIT
+# at_most CASE LIMIT
 at_most() {
     local least
-    least=$(grep -l "Request: send_$1B$" dump.* | xargs -n 1 awk -v counted=1 -f "$TOP/test/bench/profile.awk" |
+    least=$(grep -l "Request: $1$" dump.* | xargs -n 1 awk -v counted=1 -f "$TOP/test/bench/profile.awk" |
         awk '$1 == "object" && $3 ~ /^mca_(btl|pml)_ourib/ && (!least || $2 < least) {least = $2}
             END {print least + 0}')
-    echo "$1 bytes: $least instructions (at most $2)"
+    echo "$1: $least instructions (at most $2)"
     ((least > 0 && least <= $2)) || fail "that is out of range"
 }
 
-count ob1 each 0 8 100 1024
-at_most 0 238
-at_most 8 256
-at_most 100 345
-at_most 1024 712
+count ob1 each 0 8 100 256 1024
+at_most send_0B 217
+at_most send_8B 223
+at_most send_100B 340
+at_most send_256B 400
+at_most send_1024B 625
 count ourib each 8 1024
-at_most 8 515
-at_most 1024 938
+at_most send_8B 485
+at_most send_1024B 878
 count ourib crowded 8
-at_most 8 531
+at_most send_8B 502
+OMPI_MCA_osc=rdma OMPI_MCA_mpi_yield_when_idle=1 count ob1 each-one-sided
+at_most put_8B 477
