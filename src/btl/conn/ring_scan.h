@@ -39,21 +39,30 @@ OURIB_INLINE uint32_t ourib_ring_scan_portable(const void *packet, uint32_t size
     return count;
 }
 
+#if defined(__SSE2__)
+/* `first` has a 1 for each of the first 16 bytes that counts. */
+OURIB_INLINE __m128i ourib_ring_count_unit(__m128i counts, const __m128i *unit, __m128i first)
+{
+    const __m128i one = _mm_set1_epi8(1);
+    counts = _mm_add_epi8(counts, _mm_min_epu8(unit[0], first));
+    counts = _mm_add_epi8(counts, _mm_min_epu8(unit[1], one));
+    counts = _mm_add_epi8(counts, _mm_min_epu8(unit[2], one));
+    return _mm_add_epi8(counts, _mm_min_epu8(unit[3], one));
+}
+#endif
+
 /* With the vectors that every processor of this kind has. */
 OURIB_INLINE uint32_t ourib_ring_scan_baseline(const void *packet, uint32_t size)
 {
 #if defined(__SSE2__)
     const __m128i *unit = packet, *end = (const void *)((const char *)packet + size);
     const __m128i one = _mm_set1_epi8(1);
-    __m128i counts = _mm_setzero_si128();
-    __m128i first = _mm_set_epi32(0x01010101, 0x01010101, 0x01010101, 0);
-    do {
-        counts = _mm_add_epi8(counts, _mm_min_epu8(unit[0], first));
-        counts = _mm_add_epi8(counts, _mm_min_epu8(unit[1], one));
-        counts = _mm_add_epi8(counts, _mm_min_epu8(unit[2], one));
-        counts = _mm_add_epi8(counts, _mm_min_epu8(unit[3], one));
-        first = one;
-    } while ((unit += 4) != end);
+    __m128i counts = ourib_ring_count_unit(_mm_setzero_si128(), unit, _mm_slli_si128(one, 4));
+    /* One unit from the end if need be, and the rest in twos. */
+    if (!(size & OURIB_RING_UNIT))
+        counts = ourib_ring_count_unit(counts, end -= 4, one);
+    for (unit += 4; unit != end; unit += 8)
+        counts = ourib_ring_count_unit(ourib_ring_count_unit(counts, unit, one), unit + 4, one);
     const __m128i halves = _mm_sad_epu8(counts, _mm_setzero_si128());
     return (uint32_t)_mm_cvtsi128_si32(halves) + (uint32_t)_mm_extract_epi16(halves, 4);
 #elif defined(__aarch64__)
@@ -166,11 +175,17 @@ OURIB_INLINE void ourib_ring_zero(void *packet, uint32_t size, bool avx2)
 #endif
     unsigned char *unit = packet;
     const unsigned char *end = unit + size;
-    do {
+    if (size & OURIB_RING_UNIT) {
         memset(unit, 0, OURIB_RING_UNIT);
-        /* Keeps the compiler from making this a string instruction. */
-        __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    } while ((unit += OURIB_RING_UNIT) != end);
+        unit += OURIB_RING_UNIT;
+    }
+    while (unit != end) {
+        for (int i = 0; i < 2; i++, unit += OURIB_RING_UNIT) {
+            memset(unit, 0, OURIB_RING_UNIT);
+            /* Keeps the compiler from making this a string instruction. */
+            __atomic_signal_fence(__ATOMIC_SEQ_CST);
+        }
+    }
 }
 
 #endif

@@ -37,7 +37,7 @@ count ob1 each 0 8 100 256 1024
 at_most send_0B 217
 at_most send_8B 223
 at_most send_100B 340
-at_most send_256B 400
+at_most send_256B 367
 at_most send_1024B 625
 count ourib each 8 1024
 at_most send_8B 485
