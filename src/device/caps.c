@@ -42,6 +42,7 @@ struct ourib_quirks ourib_quirks_of(enum ourib_fabric fabric, uint32_t vendor_id
     struct ourib_quirks quirks = fabrics[fabric].quirks;
     /* Its driver works on a TCP socket in the thread that calls it. */
     quirks.connect_blocks = quirks.post_raises_sigpipe = vendor_id == SOFT_IWARP_VENDOR;
+    quirks.splits_unsignalled = vendor_id == SOFT_IWARP_VENDOR;
     quirks.resize_loses_cq = vendor_id == BROADCOM_VENDOR;
     /* Few programs use the extended verbs, and providers have shipped them broken. Soft-RoCE's
      * poll skips entries before rdma-core 55. HiSilicon's returns -1 for an empty queue, and its

@@ -27,6 +27,7 @@ struct ourib_quirks {
     bool shares_read_depth;        /* all queue pairs together may have `max_res_rd_atom` */
     bool finds_mtu;                /* TCP does, along the path */
     bool connect_blocks;           /* rdma_connect waits for TCP */
+    bool splits_unsignalled;       /* see OURIB_SPLIT_PAYLOAD */
     bool post_raises_sigpipe;
     bool resize_loses_cq;            /* if ibv_resize_cq is refused */
     bool classic_poll, classic_post; /* the extended verbs are not to be trusted */
@@ -35,6 +36,9 @@ struct ourib_quirks {
 /* Soft-iWARP copies a payload of up to this size behind its header. Before Linux commit
  * aac27aa8c5cf it takes the wrong bytes if they lie across a page boundary. */
 enum { OURIB_SHORT_PAYLOAD = 32 };
+
+/* It sends this much or more in pieces, which doubles the latency, unless the send is signalled. */
+enum { OURIB_SPLIT_PAYLOAD = 4096 };
 
 struct ourib_quirks ourib_quirks_of(enum ourib_fabric fabric, uint32_t vendor_id);
 

@@ -9,9 +9,6 @@
 
 enum {
     OURIB_CONN_RESERVE = 4, /* send queue slots that data leaves to control packets and probes */
-    /* Soft-iWARP sends a page or more in pieces, which doubles the latency, unless it is signalled.
-     */
-    OURIB_SIGNALLED_PACKET = 4096,
 };
 
 /* A signalled request that somebody waits for. */
@@ -134,8 +131,11 @@ OURIB_INLINE void ourib_conn_spend_credit(struct ourib_conn *conn, struct ourib_
 
 OURIB_INLINE unsigned ourib_conn_packet_flags(const struct ourib_conn *conn, uint32_t size)
 {
-    const unsigned uninlined = size >= OURIB_SIGNALLED_PACKET ? IBV_SEND_SIGNALED : 0;
-    return size <= conn->sq.max_inline ? IBV_SEND_INLINE : uninlined;
+    if (size <= conn->sq.max_inline)
+        return IBV_SEND_INLINE;
+    return size >= OURIB_SPLIT_PAYLOAD && ourib_conn_quirks(conn)->splits_unsignalled
+               ? IBV_SEND_SIGNALED
+               : 0;
 }
 
 /* These two post a packet that the adapter can read where it lies: it is pinned there, or goes

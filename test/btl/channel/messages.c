@@ -106,6 +106,26 @@ static void every_size_arrives_in_order(void **state)
     }
 }
 
+static void only_soft_iwarp_completes_each_large_send(void **state)
+{
+    enum { MESSAGES = 400 };
+    static const char *const cards[] = {"siw", "mlx5", "iwarp", "rxe"};
+    (void)state;
+    for (unsigned i = 0; i < OURIB_COUNT(cards); i++) {
+        job_begin_pair(cards[i], "");
+        rank_send(job.ranks[0], 1, 8);
+        job_settle();
+        const uint64_t before = sim_count("node1", SIM_COMPLETIONS);
+        for (unsigned sent = 0; sent < MESSAGES; sent++)
+            rank_send(job.ranks[0], 1, 6000);
+        expect_healthy();
+        /* The peer's acknowledgements and credits complete here too. */
+        const uint64_t completions = sim_count("node1", SIM_COMPLETIONS) - before;
+        assert_in_range(completions, i == 0 ? MESSAGES : 1, i == 0 ? 2 * MESSAGES : MESSAGES / 2);
+        job_end();
+    }
+}
+
 static void peers_with_other_buffer_sizes_exchange_parts(void **state)
 {
     (void)state;
@@ -305,6 +325,7 @@ int main(void)
         cmocka_unit_test(ring_packet_is_whole_only_when_it_is),
         cmocka_unit_test(stamped_packet_is_whole_only_when_it_is),
         cmocka_unit_test(every_size_arrives_in_order),
+        cmocka_unit_test(only_soft_iwarp_completes_each_large_send),
         cmocka_unit_test(peers_with_other_buffer_sizes_exchange_parts),
         cmocka_unit_test(floods_starve_nobody),
         cmocka_unit_test(a_computing_peer_holds_up_no_other),
