@@ -30,15 +30,22 @@ void ourib_pool_cleanup(struct ourib_pool *pool);
 
 OURIB_COLD void ourib_pool_grow(struct ourib_pool *pool);
 
+/* The caller holds the lock. NULL if no record is free. */
+OURIB_INLINE void *ourib_pool_pop(struct ourib_pool *pool)
+{
+    struct ourib_pool_node *record = pool->free;
+    if (OURIB_LIKELY(record))
+        pool->free = record->next;
+    return record;
+}
+
 /* An uninitialised record, or NULL if the heap is exhausted. */
 static inline void *ourib_pool_take(struct ourib_pool *pool)
 {
     ourib_lock_take(&pool->lock, pool->threaded);
     if (OURIB_UNLIKELY(!pool->free))
         ourib_pool_grow(pool);
-    struct ourib_pool_node *record = pool->free;
-    if (OURIB_LIKELY(record))
-        pool->free = record->next;
+    void *record = ourib_pool_pop(pool);
     ourib_lock_drop(&pool->lock, pool->threaded);
     return record;
 }
@@ -48,9 +55,7 @@ static inline void *ourib_pool_take(struct ourib_pool *pool)
 OURIB_INLINE void *ourib_pool_try_take(struct ourib_pool *pool, bool threaded)
 {
     ourib_lock_take(&pool->lock, threaded);
-    struct ourib_pool_node *record = pool->free;
-    if (OURIB_LIKELY(record))
-        pool->free = record->next;
+    void *record = ourib_pool_pop(pool);
     ourib_lock_drop(&pool->lock, threaded);
     return record;
 }

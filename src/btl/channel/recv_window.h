@@ -13,8 +13,7 @@ struct ourib_recv_window {
     uint32_t expected;  /* the next to be handed to the user */
     uint32_t delivered; /* the acknowledgement that we may send */
     uint32_t promised;  /* all before this have arrived, and the peer has been told so */
-    uint32_t
-        owed_from; /* as far before `delivered` as what the peer has yet to be told of weighs */
+    uint32_t owed_from; /* `delivered`, less the weight of what we have yet to acknowledge */
     struct ourib_recv_buf *first, *last; /* by sequence */
 };
 

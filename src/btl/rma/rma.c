@@ -323,10 +323,9 @@ OURIB_INLINE void start(struct ourib_channel *channel, struct ourib_transfer *tr
             return;
     } else if (transfer->size) {
         ourib_rma_copy_local_keys(channel->engine, transfer);
-        const bool put = transfer->kind == OURIB_PUT;
         if (!transfer->into_gpu &&
-            ourib_rma_post_whole(channel, transfer, put, ourib_channel_is_threaded(channel),
-                                 put ? ourib_rma_count_put : ourib_rma_count_get))
+            ourib_rma_post_whole(channel, transfer, transfer->kind == OURIB_PUT,
+                                 ourib_channel_is_threaded(channel)))
             return;
     }
     enqueue(channel, transfer);

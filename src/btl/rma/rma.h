@@ -41,26 +41,6 @@ static inline struct ourib_rma *ourib_rma_of(struct ourib_channel *channel)
 void ourib_rma_start(struct ourib_channel *channel, struct ourib_transfer *transfer);
 void ourib_rma_start_held(struct ourib_channel *channel, struct ourib_transfer *transfer);
 
-/* For the next function. */
-void ourib_rma_count_put(struct ourib_conn *conn, const struct ourib_work *work);
-void ourib_rma_count_get(struct ourib_conn *conn, const struct ourib_work *work);
-
-/* A quicker ourib_rma_start, for a put or get of host memory on an engine without threads. If this
- * is false, that must follow. */
-OURIB_INLINE bool ourib_rma_try_whole(struct ourib_engine *engine, struct ourib_channel *channel,
-                                      struct ourib_transfer *transfer, bool put)
-{
-    ourib_rma_copy_local_keys(engine, transfer);
-    const bool entered = ourib_biased_lock_try_enter(&engine->lane.lock);
-    ourib_lock_take(&channel->lock, false);
-    const bool posted =
-        entered && ourib_rma_post_whole(channel, transfer, put, false,
-                                        put ? ourib_rma_count_put : ourib_rma_count_get);
-    ourib_lock_drop(&channel->lock, false);
-    ourib_lane_leave(&engine->lane, false);
-    return posted;
-}
-
 /* Takes over the works of a conn whose queue pair has been destroyed. */
 void ourib_rma_take_works(struct ourib_conn *conn);
 

@@ -30,11 +30,13 @@ OURIB_INLINE void ourib_rma_copy_local_keys(const struct ourib_engine *engine,
             atomic_load_explicit(&registration->local_keys[i], memory_order_relaxed);
 }
 
-/* The caller holds the channel, and has copied the keys. `count` is the work's `complete`. Returns
- * whether it was posted. */
-OURIB_INLINE bool
-ourib_rma_post_whole(struct ourib_channel *channel, struct ourib_transfer *transfer, bool put,
-                     bool threaded, void (*count)(struct ourib_conn *, const struct ourib_work *))
+/* What a work does when it completes; rma.c keeps the counts. */
+void ourib_rma_count_put(struct ourib_conn *conn, const struct ourib_work *work);
+void ourib_rma_count_get(struct ourib_conn *conn, const struct ourib_work *work);
+
+/* The caller holds the channel, and has copied the keys. Returns whether it was posted. */
+OURIB_INLINE bool ourib_rma_post_whole(struct ourib_channel *channel,
+                                       struct ourib_transfer *transfer, bool put, bool threaded)
 {
     struct ourib_conn *conn = channel->conn;
     if (OURIB_UNLIKELY(!conn || transfer->size - 1 >= conn->terms.longest_whole ||
@@ -57,12 +59,26 @@ ourib_rma_post_whole(struct ourib_channel *channel, struct ourib_transfer *trans
     transfer->op.status = OURIB_OK;
     transfer->issued = transfer->size;
     transfer->pieces = 1;
-    work->complete = count;
+    work->complete = put ? ourib_rma_count_put : ourib_rma_count_get;
     work->context = transfer;
     work->whole = &transfer->op;
     ourib_conn_post_whole(conn, work, rdma);
     ourib_channel_open_op(conn->channel);
     return true;
+}
+
+/* A quicker ourib_rma_start, for a put or get of host memory on an engine without threads. If this
+ * is false, that must follow. */
+OURIB_INLINE bool ourib_rma_try_whole(struct ourib_engine *engine, struct ourib_channel *channel,
+                                      struct ourib_transfer *transfer, bool put)
+{
+    ourib_rma_copy_local_keys(engine, transfer);
+    const bool entered = ourib_biased_lock_try_enter(&engine->lane.lock);
+    ourib_lock_take(&channel->lock, false);
+    const bool posted = entered && ourib_rma_post_whole(channel, transfer, put, false);
+    ourib_lock_drop(&channel->lock, false);
+    ourib_lane_leave(&engine->lane, false);
+    return posted;
 }
 
 #endif
